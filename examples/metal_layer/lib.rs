@@ -1,0 +1,1 @@
+//! A test-only Vulkan layer.

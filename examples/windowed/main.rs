@@ -1,0 +1,3 @@
+//! A windowed game.
+
+fn main() {}

@@ -1,0 +1,25 @@
+//! Schedules Vulkan pipeline compiles for a game host.
+#![cfg_attr(
+    not(test),
+    warn(
+        clippy::unwrap_used,
+        clippy::expect_used,
+        clippy::panic,
+        clippy::print_stdout,
+        clippy::print_stderr,
+        clippy::exit
+    )
+)]
+
+pub mod archive;
+pub mod cost;
+pub mod description;
+#[cfg(feature = "ffi")]
+mod ffi;
+pub mod platform;
+mod policy;
+mod runtime;
+#[cfg(feature = "sim")]
+pub mod sim;
+mod store;
+pub mod vulkan;
