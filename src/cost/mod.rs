@@ -1,1 +1,118 @@
-//! The `cost` module.
+//! Predicts what a program costs to compile, from its SPIR-V alone.
+//!
+//! One pass follows what a driver's compiler does to the code: calls are inlined, counted loops are
+//! unrolled, and branches on constants are removed. Whatever hangs on a specialization constant is
+//! kept as a small formula, so one analysis serves every pipeline of a program.
+
+mod body;
+mod error;
+mod formula;
+mod ids;
+mod loops;
+mod model;
+mod regions;
+mod scan;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+pub use error::SpirvError;
+use formula::Formula;
+pub(crate) use stream::instructions;
+
+/// What one program's SPIR-V says about its compile.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Analysis {
+    words: u32,
+    private_bytes: u32,
+    is_specialized: bool,
+    has_specialized_array_length: bool,
+    /// With every specialization constant at its default.
+    default_work: f32,
+    /// Present only where a specialization constant changes the work.
+    work: Option<Arc<Formula>>,
+}
+
+impl Analysis {
+    /// Analyses a module, in time and memory proportional to its length.
+    ///
+    /// # Errors
+    ///
+    /// Refuses broken framing, ids that are past the bound, undefined or defined twice, and cycles
+    /// of calls or types. It is no full validator: a module that passes may still be invalid.
+    pub fn of(words: &[u32]) -> Result<Self, SpirvError> {
+        Self::weighted(words, &model::WEIGHTS)
+    }
+
+    fn weighted(words: &[u32], weights: &model::Weights) -> Result<Self, SpirvError> {
+        let summary = scan::scan(words, weights)?;
+        Ok(Self {
+            words: words.len() as u32,
+            private_bytes: summary.private_bytes as u32,
+            is_specialized: summary.is_specialized,
+            has_specialized_array_length: summary.has_specialized_array_length,
+            default_work: summary.default_work as f32,
+            work: summary.work.map(Arc::new),
+        })
+    }
+
+    /// The module's length in 32-bit words.
+    pub fn words(&self) -> u32 {
+        self.words
+    }
+
+    /// Bytes in `Private` and `Function` variables, with specialization constants at their defaults.
+    pub fn private_bytes(&self) -> u32 {
+        self.private_bytes
+    }
+
+    /// KiB of private memory times thousands of words: the measure of a heavy compile.
+    pub fn weight(&self) -> f32 {
+        self.private_bytes as f32 / 1024.0 * (self.words as f32 / 1000.0)
+    }
+
+    /// Whether the module has specialization constants.
+    pub fn is_specialized(&self) -> bool {
+        self.is_specialized
+    }
+
+    /// Whether a specialization constant decides an array's length. MoltenVK compiles such a
+    /// program again for each set of values.
+    pub fn has_specialized_array_length(&self) -> bool {
+        self.has_specialized_array_length
+    }
+
+    /// Predicted compile time on the reference compiler, given a stage's specialization constants
+    /// as `(id, bits)`. Always finite and above zero.
+    pub fn seconds(&self, constants: &[(u32, u64)]) -> f32 {
+        model::seconds(self.work(constants)) as f32
+    }
+
+    fn work(&self, constants: &[(u32, u64)]) -> f64 {
+        match &self.work {
+            Some(formula) if !constants.is_empty() => formula.evaluate(constants),
+            _ => f64::from(self.default_work),
+        }
+    }
+}
+
+/// The model's inputs, for `examples/fit_cost`. Not a stable interface.
+#[doc(hidden)]
+pub mod fit {
+    pub use super::model::{FEATURES, Feature, WEIGHTS, Weights, seconds};
+    use super::{Analysis, SpirvError};
+
+    /// How much of each feature a stage has, so that its work is the dot product with the weights.
+    pub fn amounts(words: &[u32], constants: &[(u32, u64)]) -> Result<Weights, SpirvError> {
+        let mut amounts = [0.0; FEATURES.len()];
+        for (feature, amount) in amounts.iter_mut().enumerate() {
+            let only = std::array::from_fn(|other| f64::from(other == feature));
+            *amount = Analysis::weighted(words, &only)?.work(constants);
+        }
+        Ok(amounts)
+    }
+}

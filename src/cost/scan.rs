@@ -1,0 +1,320 @@
+//! The pass over a module, and its declarations: types, constants and variables.
+
+use rustc_hash::FxHashMap;
+use spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
+
+use super::body::Body;
+use super::error::SpirvError;
+use super::formula::{Formula, Operator, Term, Terms};
+use super::ids::{Ids, Meaning, Type};
+use super::loops::Counters;
+use super::model::{Feature, Weights};
+use super::regions::Regions;
+use super::stream::{Instruction, instructions};
+
+const POINTER_BYTES: f64 = 8.0;
+
+#[derive(Default)]
+pub(super) struct Summary {
+    pub private_bytes: f64,
+    pub is_specialized: bool,
+    pub has_specialized_array_length: bool,
+    pub default_work: f64,
+    pub work: Option<Formula>,
+}
+
+/// Ids of the workgroup's extents, or the extents themselves.
+enum Workgroup {
+    Literal([u32; 3]),
+    Ids([u32; 3]),
+    BuiltIn(u32),
+}
+
+pub(super) struct Scan<'a> {
+    pub weights: &'a Weights,
+    pub ids: Ids,
+    pub terms: Terms,
+    pub counters: Counters,
+    pub regions: Regions,
+    /// The type and members of each constant composite.
+    composites: FxHashMap<u32, (Type, &'a [u32])>,
+    constant_ids: FxHashMap<u32, u32>,
+    entry_points: Vec<u32>,
+    workgroup: Workgroup,
+    /// Work that is done once, however often code is copied.
+    once: Term,
+    summary: Summary,
+}
+
+pub(super) fn scan(words: &[u32], weights: &Weights) -> Result<Summary, SpirvError> {
+    let mut stream = instructions(words)?;
+    let mut scan = Scan {
+        weights,
+        ids: Ids::new(words[3], words.len())?,
+        terms: Terms::default(),
+        counters: Counters::default(),
+        regions: Regions::default(),
+        composites: FxHashMap::default(),
+        constant_ids: FxHashMap::default(),
+        entry_points: Vec::new(),
+        workgroup: Workgroup::Literal([1; 3]),
+        once: Term::default(),
+        summary: Summary::default(),
+    };
+    while let Some(instruction) = stream.next().transpose()? {
+        match instruction.op {
+            Some(Op::Function) => Body::read(&mut scan, instruction, &mut stream)?,
+            Some(op) => scan.declare(op, instruction)?,
+            None => scan.unknown(instruction),
+        }
+    }
+    scan.finish(words.len())
+}
+
+impl<'a> Scan<'a> {
+    fn finish(mut self, words: usize) -> Result<Summary, SpirvError> {
+        self.ids.finish()?;
+        let inlined = self.regions.work(&self.entry_points, &mut self.terms)?;
+        self.charge_once(Feature::Stage, 1.0);
+        self.charge_once(Feature::Word, words as f64);
+        let invocations = self.invocations();
+        let doublings = self.terms.apply(Operator::Doublings, 1.0, invocations);
+        self.charge_once(Feature::Workgroup, doublings);
+        let work = self.terms.apply(Operator::Sum, self.once, inlined);
+        Ok(Summary {
+            default_work: work.default,
+            work: self.terms.formula(work),
+            ..self.summary
+        })
+    }
+
+    fn charge_once(&mut self, feature: Feature, amount: impl Into<Term>) {
+        self.terms
+            .add(&mut self.once, amount, self.weights[feature as usize]);
+    }
+
+    fn invocations(&mut self) -> Term {
+        let ids = match &self.workgroup {
+            Workgroup::Literal(extents) => {
+                return extents.map(f64::from).iter().product::<f64>().into();
+            }
+            Workgroup::Ids(ids) => &ids[..],
+            Workgroup::BuiltIn(id) => self.composites.get(id).map_or(&[][..], |found| found.1),
+        };
+        let extents = ids.iter().filter_map(|&id| self.ids.known(id));
+        extents.fold(1.0.into(), |all, extent| {
+            self.terms.apply(Operator::Product, all, extent)
+        })
+    }
+
+    fn declare(&mut self, op: Op, instruction: Instruction<'a>) -> Result<(), SpirvError> {
+        match op {
+            Op::EntryPoint => self.entry_points.push(instruction.first::<3>()?[1]),
+            Op::ExecutionMode | Op::ExecutionModeId => match *instruction.operands {
+                [_, mode, x, y, z] if mode == ExecutionMode::LocalSize as u32 => {
+                    self.workgroup = Workgroup::Literal([x, y, z])
+                }
+                [_, mode, x, y, z] if mode == ExecutionMode::LocalSizeId as u32 => {
+                    self.workgroup = Workgroup::Ids([x, y, z])
+                }
+                _ => {}
+            },
+            Op::Decorate => self.decorate(instruction)?,
+            Op::ExtInstImport => {
+                let [id, _] = instruction.first()?;
+                let name: &[u8] = bytemuck::cast_slice(&instruction.operands[1..]);
+                let is_debug = name.starts_with(b"NonSemantic.");
+                self.ids.define(
+                    id,
+                    if is_debug {
+                        Meaning::DebugSet
+                    } else {
+                        Meaning::Unknown
+                    },
+                )?;
+            }
+            Op::String | Op::DecorationGroup => self
+                .ids
+                .define(instruction.first::<1>()?[0], Meaning::Unknown)?,
+            Op::TypeForwardPointer => {
+                let pointer = instruction.first::<1>()?;
+                self.ids.refer(&pointer)?;
+                self.ids.define(pointer[0], Meaning::ForwardPointer)?;
+            }
+            Op::Variable => self.variable(instruction)?,
+            _ if op.is_type() => {
+                let declared = self.declare_type(op, instruction)?;
+                self.ids
+                    .define(instruction.first::<1>()?[0], Meaning::Type(declared))?;
+            }
+            _ if op.is_constant() => {
+                let [of, id] = instruction.first()?;
+                let meaning = self.constant(op, self.ids.type_of(of)?, id, instruction)?;
+                self.ids.define(id, meaning)?;
+            }
+            Op::Undef | Op::ExtInst | Op::ExtInstWithForwardRefsKHR | Op::UntypedVariableKHR => {
+                self.ids
+                    .define(instruction.first::<2>()?[1], Meaning::Unknown)?;
+            }
+            _ if op.is_annotation() || op.is_debug() => {}
+            Op::Capability | Op::Extension | Op::MemoryModel => {}
+            _ => self.unknown(instruction),
+        }
+        Ok(())
+    }
+
+    /// An instruction that we cannot read may define an id, and a driver may know it. So whichever
+    /// id it could define counts as defined, and it is never the cause of a refusal.
+    pub fn unknown(&mut self, instruction: Instruction) {
+        for &id in instruction.operands.iter().take(2) {
+            self.ids.assume(id);
+        }
+    }
+
+    fn decorate(&mut self, instruction: Instruction) -> Result<(), SpirvError> {
+        let [target, decoration] = instruction.first()?;
+        match (
+            Decoration::from_u32(decoration),
+            instruction.operands.get(2),
+        ) {
+            (Some(Decoration::SpecId), Some(&id)) => _ = self.constant_ids.insert(target, id),
+            (Some(Decoration::BuiltIn), Some(&which)) if which == BuiltIn::WorkgroupSize as u32 => {
+                self.workgroup = Workgroup::BuiltIn(target);
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn declare_type(&mut self, op: Op, instruction: Instruction) -> Result<Type, SpirvError> {
+        let mut declared = Type::default();
+        match op {
+            Op::TypeBool => declared = Type::scalar(4.0),
+            Op::TypeInt | Op::TypeFloat => {
+                declared = Type::scalar(f64::from(instruction.first::<2>()?[1] / 8))
+            }
+            Op::TypeVector | Op::TypeMatrix => {
+                let [_, member, count] = instruction.first()?;
+                self.append(&mut declared, member, f64::from(count).into())?;
+            }
+            Op::TypeArray => {
+                let [_, member, length] = instruction.first()?;
+                self.ids.earlier(length)?;
+                // A length that we cannot work out comes from a specialization operation.
+                let length = self.ids.known(length);
+                self.summary.has_specialized_array_length |= !length.is_some_and(Term::is_fixed);
+                self.append(&mut declared, member, length.unwrap_or(1.0.into()))?;
+            }
+            Op::TypeStruct | Op::TypeRuntimeArray | Op::TypeFunction | Op::TypeSampledImage => {
+                for &member in instruction.operands.iter().skip(1) {
+                    self.append(&mut declared, member, 1.0.into())?;
+                }
+            }
+            Op::TypePointer => {
+                let [_, storage, target] = instruction.first()?;
+                self.append(&mut declared, target, 1.0.into())?;
+                declared.storage = StorageClass::from_u32(storage);
+            }
+            _ => {}
+        }
+        Ok(declared)
+    }
+
+    fn append(&mut self, to: &mut Type, member: u32, count: Term) -> Result<(), SpirvError> {
+        let mut member = self.ids.type_of(member)?;
+        if member.storage.is_some() {
+            member = Type::scalar(POINTER_BYTES);
+        }
+        to.bytes += count.default * member.bytes;
+        to.scalars += count.default * member.scalars;
+        // Nested arrays multiply: keep the sizes finite.
+        to.bytes = to.bytes.min(f64::from(u32::MAX));
+        to.scalars = to.scalars.min(f64::from(u32::MAX));
+        Ok(())
+    }
+
+    fn constant(
+        &mut self,
+        op: Op,
+        of: Type,
+        id: u32,
+        instruction: Instruction<'a>,
+    ) -> Result<Meaning, SpirvError> {
+        let bits = match op {
+            Op::ConstantTrue | Op::SpecConstantTrue => 1,
+            Op::ConstantFalse | Op::SpecConstantFalse | Op::ConstantNull => 0,
+            Op::Constant | Op::SpecConstant => instruction.first::<3>()?[2],
+            Op::ConstantComposite | Op::SpecConstantComposite => {
+                let members = &instruction.operands[2..];
+                for &member in members {
+                    self.ids.earlier(member)?;
+                }
+                self.composites.insert(id, (of, members));
+                return Ok(Meaning::Unknown);
+            }
+            Op::SpecConstantOp => {
+                let op = Op::from_u32(instruction.first::<3>()?[2]);
+                let folded = op.and_then(|op| self.fold(op, &instruction.operands[3..]));
+                return Ok(folded.map_or(Meaning::Unknown, Meaning::Known));
+            }
+            _ => return Ok(Meaning::Unknown),
+        };
+        Ok(Meaning::Known(match self.constant_ids.get(&id) {
+            Some(&constant_id) => {
+                self.summary.is_specialized = true;
+                self.terms.constant(constant_id, bits)
+            }
+            None => f64::from(bits).into(),
+        }))
+    }
+
+    /// The result of an operation whose operands are all constants.
+    pub fn fold(&mut self, op: Op, operands: &[u32]) -> Option<Term> {
+        let known = |id| self.ids.known(id);
+        match (op, operands) {
+            (Op::UConvert | Op::SConvert | Op::CopyObject, &[value]) => known(value),
+            (Op::LogicalNot, &[value]) => Some(self.terms.not(known(value)?)),
+            (Op::CompositeExtract, &[composite, index]) => {
+                known(*self.composites.get(&composite)?.1.get(index as usize)?)
+            }
+            (Op::Select, &[condition, yes, no]) => {
+                let (otherwise, yes, no) =
+                    (self.terms.not(known(condition)?), known(yes)?, known(no)?);
+                let (condition, mut chosen) = (self.terms.not(otherwise), Term::default());
+                self.terms.add(&mut chosen, condition, yes);
+                self.terms.add(&mut chosen, otherwise, no);
+                Some(chosen)
+            }
+            (_, &[a, b]) => Some(self.terms.apply(Operator::of(op)?, known(a)?, known(b)?)),
+            _ => None,
+        }
+    }
+
+    pub fn variable(&mut self, instruction: Instruction) -> Result<(), SpirvError> {
+        let [pointer, id, storage] = instruction.first()?;
+        let pointer = self.ids.type_of(pointer)?;
+        let storage = StorageClass::from_u32(storage);
+        if let Some(StorageClass::Private | StorageClass::Function) = storage {
+            self.summary.private_bytes += pointer.bytes;
+        }
+        if let Some(&initial) = instruction.operands.get(3) {
+            self.ids.earlier(initial)?;
+            self.fill(id, initial);
+        }
+        self.ids.define(id, pointer.value())
+    }
+
+    /// Notes that a variable is given a value, by its initializer or by a store.
+    pub fn fill(&mut self, variable: u32, value: u32) {
+        self.counters.store(variable, value, &self.ids);
+        if let Some((table, _)) = self
+            .composites
+            .get(&value)
+            .filter(|found| found.0.scalars > 4.0)
+        {
+            let length = table.scalars;
+            self.charge_once(Feature::Table, length);
+            self.charge_once(Feature::TableSquared, length * length);
+        }
+    }
+}
