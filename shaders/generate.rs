@@ -11,6 +11,7 @@
 pub const WORKGROUP_SIZE: u32 = 16;
 
 const WORDS_PER_ROUND: usize = 24;
+const WORDS_PER_CALL: usize = 5;
 /// No stage needs more than this for its header, interface and table.
 const WORDS_OF_FRAME: usize = 320;
 
@@ -28,6 +29,7 @@ pub struct Shader {
     seed: u64,
     words: usize,
     private_bytes: u32,
+    calls: usize,
 }
 
 impl Shader {
@@ -39,10 +41,12 @@ impl Shader {
             seed,
             words,
             private_bytes: 0,
+            calls: 1,
         }
     }
 
-    /// A compute program just past the default size of a giant.
+    /// A compute program just past the default size of a giant. Mesa compiles it in about 0.1 s:
+    /// see [`Self::with_calls`] for longer.
     pub fn giant(seed: u64) -> Self {
         Self::compute(seed, 101_000)
     }
@@ -78,8 +82,18 @@ impl Shader {
         }
     }
 
+    /// Scrambles this many times over. Drivers inline each call, so the compile takes at least that
+    /// many times as long, at the same size.
+    pub fn with_calls(self, calls: usize) -> Self {
+        Self { calls, ..self }
+    }
+
     /// What the program makes of `input`.
     pub fn result(&self, input: u32) -> u32 {
+        (0..self.calls).fold(input, |value, _| self.scramble(value))
+    }
+
+    fn scramble(&self, input: u32) -> u32 {
         let (mut x, mut y) = (input, !input);
         for (factor, shift) in self.rounds() {
             (x, y) = (x.wrapping_mul(factor).wrapping_add(y) ^ (x >> shift), x);
@@ -91,15 +105,35 @@ impl Shader {
         }
     }
 
-    /// The program. It has exactly the chosen number of words, if that is 400 or more.
+    /// The program. It has exactly the chosen number of words, if that leaves room for a few rounds
+    /// (400 words do, for one call).
     pub fn spirv(&self) -> Vec<u32> {
         let mut module = Module::new();
-        let (input, output) = match self.stage {
+        let (mut value, output) = match self.stage {
             Stage::Compute => module.begin_compute(),
             Stage::Vertex => module.begin_vertex(),
             Stage::Fragment => module.begin_fragment(),
         };
+        for _ in 0..self.calls {
+            value = module.value(FUNCTION_CALL, module.uint, &[SCRAMBLE, value]);
+        }
+        if self.stage == Stage::Fragment {
+            value = module.value(EXT_INST, module.vec4, &[GLSL, UNPACK_UNORM_4X8, value]);
+        }
+        emit(&mut module.code, STORE, &[output, value]);
+        emit(&mut module.code, RETURN, &[]);
+        emit(&mut module.code, FUNCTION_END, &[]);
+        self.emit_scramble(&mut module);
+        module.finish(self.words)
+    }
+
+    fn emit_scramble(&self, module: &mut Module) {
         let uint = module.uint;
+        let signature = module.declare_type(TYPE_FUNCTION, &[uint, uint]);
+        emit(&mut module.code, FUNCTION, &[uint, SCRAMBLE, 0, signature]);
+        let input = module.value(FUNCTION_PARAMETER, uint, &[]);
+        let label = module.id();
+        emit(&mut module.code, LABEL, &[label]);
         let (mut x, mut y) = (input, module.value(NOT, uint, &[input]));
         let shifts = [13, 14, 15, 16].map(|shift| module.constant(shift));
         for (factor, shift) in self.rounds() {
@@ -112,11 +146,8 @@ impl Shader {
         if self.table_length() > 0 {
             x = module.through_table(self.table_length(), x, y);
         }
-        if self.stage == Stage::Fragment {
-            x = module.value(EXT_INST, module.vec4, &[GLSL, UNPACK_UNORM_4X8, x]);
-        }
-        emit(&mut module.code, STORE, &[output, x]);
-        module.finish(self.words)
+        emit(&mut module.code, RETURN_VALUE, &[x]);
+        emit(&mut module.code, FUNCTION_END, &[]);
     }
 
     fn table_length(&self) -> u32 {
@@ -125,15 +156,16 @@ impl Shader {
 
     /// An odd factor and a shift for each round, from SplitMix64.
     fn rounds(&self) -> impl Iterator<Item = (u32, u32)> {
-        let scramble = |z: u64| {
+        let mix = |z: u64| {
             let z = (z ^ (z >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
             let z = (z ^ (z >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
             z ^ (z >> 31)
         };
-        let start = scramble(self.seed).wrapping_add(self.stage as u64);
-        let count = (self.words.saturating_sub(WORDS_OF_FRAME) / WORDS_PER_ROUND).max(3);
+        let start = mix(self.seed).wrapping_add(self.stage as u64);
+        let frame = WORDS_OF_FRAME + self.calls * WORDS_PER_CALL;
+        let count = (self.words.saturating_sub(frame) / WORDS_PER_ROUND).max(3);
         (1..=count as u64).map(move |round| {
-            let bits = scramble(start.wrapping_add(round.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
+            let bits = mix(start.wrapping_add(round.wrapping_mul(0x9e37_79b9_7f4a_7c15)));
             (bits as u32 | 1, 13 + (bits >> 62) as u32)
         })
     }
@@ -158,7 +190,9 @@ const TYPE_POINTER: u32 = 32;
 const TYPE_FUNCTION: u32 = 33;
 const CONSTANT: u32 = 43;
 const FUNCTION: u32 = 54;
+const FUNCTION_PARAMETER: u32 = 55;
 const FUNCTION_END: u32 = 56;
+const FUNCTION_CALL: u32 = 57;
 const VARIABLE: u32 = 59;
 const LOAD: u32 = 61;
 const STORE: u32 = 62;
@@ -177,6 +211,7 @@ const AND: u32 = 199;
 const NOT: u32 = 200;
 const LABEL: u32 = 248;
 const RETURN: u32 = 253;
+const RETURN_VALUE: u32 = 254;
 const UNPACK_UNORM_4X8: u32 = 64;
 
 // Storage classes.
@@ -201,6 +236,7 @@ const OFFSET: u32 = 35;
 // Ids that every module has.
 const GLSL: u32 = 1;
 const MAIN: u32 = 2;
+const SCRAMBLE: u32 = 3;
 
 fn emit(section: &mut Vec<u32>, opcode: u32, operands: &[u32]) {
     section.push((operands.len() as u32 + 1) << 16 | opcode);
@@ -231,7 +267,7 @@ struct Module {
 impl Module {
     fn new() -> Self {
         let mut module = Self {
-            last_id: MAIN,
+            last_id: SCRAMBLE,
             ..Self::default()
         };
         module.uint = module.declare_type(TYPE_INT, &[32, 0]);
@@ -381,11 +417,9 @@ impl Module {
         self.value(LOAD, uint, &[first])
     }
 
-    fn finish(mut self, length: usize) -> Vec<u32> {
+    fn finish(self, length: usize) -> Vec<u32> {
         const SHADER: u32 = 1;
         const LOGICAL_GLSL: &[u32] = &[0, 1];
-        emit(&mut self.code, RETURN, &[]);
-        emit(&mut self.code, FUNCTION_END, &[]);
         let mut words = vec![0x0723_0203, 0x0001_0000, 0, self.last_id + 1, 0];
         emit(&mut words, CAPABILITY, &[SHADER]);
         emit(

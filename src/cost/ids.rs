@@ -77,7 +77,18 @@ impl Ids {
     pub fn define(&mut self, id: u32, meaning: Meaning) -> Result<(), SpirvError> {
         self.check_bound(id)?;
         match self.meanings.insert(id, meaning) {
-            None | Some(Meaning::ForwardPointer | Meaning::Assumed) => Ok(()),
+            None | Some(Meaning::Assumed) => Ok(()),
+            Some(Meaning::ForwardPointer)
+                if matches!(
+                    meaning,
+                    Meaning::Type(Type {
+                        storage: Some(_),
+                        ..
+                    })
+                ) =>
+            {
+                Ok(())
+            }
             Some(_) => Err(SpirvError::Redefined(id)),
         }
     }

@@ -71,6 +71,10 @@ pub(super) fn scan(words: &[u32], weights: &Weights) -> Result<Summary, SpirvErr
     scan.finish(words.len())
 }
 
+fn storage_class(word: u32) -> StorageClass {
+    StorageClass::from_u32(word).unwrap_or(StorageClass::Generic)
+}
+
 impl<'a> Scan<'a> {
     fn finish(mut self, words: usize) -> Result<Summary, SpirvError> {
         self.ids.finish()?;
@@ -213,7 +217,10 @@ impl<'a> Scan<'a> {
             Op::TypePointer => {
                 let [_, storage, target] = instruction.first()?;
                 self.append(&mut declared, target, 1.0.into())?;
-                declared.storage = StorageClass::from_u32(storage);
+                declared.storage = Some(storage_class(storage));
+            }
+            Op::TypeUntypedPointerKHR => {
+                declared.storage = Some(storage_class(instruction.first::<2>()?[1]))
             }
             _ => {}
         }
@@ -293,8 +300,7 @@ impl<'a> Scan<'a> {
     pub fn variable(&mut self, instruction: Instruction) -> Result<(), SpirvError> {
         let [pointer, id, storage] = instruction.first()?;
         let pointer = self.ids.type_of(pointer)?;
-        let storage = StorageClass::from_u32(storage);
-        if let Some(StorageClass::Private | StorageClass::Function) = storage {
+        if let StorageClass::Private | StorageClass::Function = storage_class(storage) {
             self.summary.private_bytes += pointer.bytes;
         }
         if let Some(&initial) = instruction.operands.get(3) {
