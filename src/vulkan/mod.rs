@@ -1,1 +1,28 @@
-//! The `vulkan` module.
+//! The device that pipelines are built on: what it is, what it can build and what its failures mean.
+//!
+//! There are three ways to a [`Device`]:
+//!
+//! | The host | Calls |
+//! |---|---|
+//! | lets this crate add what compiling needs to its create calls | [`Setup`] |
+//! | keeps its own create calls | [`Device::from_host_with`] or [`Device::from_host`] |
+//! | has no renderer: a tool or a test | [`Device::headless`] or [`Headless`] |
+
+mod cache;
+mod device;
+mod failure;
+mod features;
+mod headless;
+mod messages;
+mod profile;
+mod registry;
+mod setup;
+mod support;
+
+pub(crate) use cache::Cache;
+pub use device::Device;
+pub(crate) use failure::{DriverError, ErrorKind};
+pub use headless::{Headless, load_entry};
+pub(crate) use messages::Listener;
+pub use profile::{DriverKind, Profile};
+pub use setup::{Setup, SetupError};

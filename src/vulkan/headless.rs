@@ -1,0 +1,280 @@
+//! An instance and a device of our own, for tools and tests.
+
+use std::ffi::{CStr, CString};
+use std::sync::Arc;
+
+use ash::{khr, vk};
+
+use super::messages::Listener;
+use super::registry::REGISTRY;
+use super::setup::APPLE_SILICON;
+use super::support::{NEWEST_VERSION, Physical, extension_names};
+use super::{Device, Setup, SetupError};
+
+/// Where a Mac may have a loader, or MoltenVK without one, that the system does not search.
+const MAC_LIBRARIES: [&str; 6] = [
+    "libvulkan.1.dylib",
+    "/opt/homebrew/lib/libvulkan.1.dylib",
+    "/usr/local/lib/libvulkan.1.dylib",
+    "libMoltenVK.dylib",
+    "/opt/homebrew/lib/libMoltenVK.dylib",
+    "/usr/local/lib/libMoltenVK.dylib",
+];
+
+/// Parts of the names of extensions that stay off: they exclude a newer one, change how every
+/// pipeline is compiled, or load libraries that no pipeline needs.
+const EXTENSIONS_OFF: &str = "AMD_negative_viewport_height AMD_shader_fragment_mask \
+    EXT_buffer_device_address NV_shading_rate_image fragment_density_map _video_ _NVX_ _present_ \
+    _display_ _diagnostic _debug_ _performance_ _fault _report _validation optical_flow low_latency \
+    anti_lag data_graph external_compute_queue descriptor_heap";
+
+/// Parts of the names of features that change every pipeline's code or its key in the driver's
+/// cache. They are on only if recorded, so that a replay warms the entries that the game will use.
+const ONLY_IF_RECORDED: &str = "robustBufferAccess robustImageAccess RobustBufferAccess \
+    nullDescriptor CaptureReplay protectedMemory meshShaderQueries primitivesGeneratedQuery \
+    2DViewOf3D shaderObject maintenance8 vertexAttributeRobustness legacyVertexAttributes \
+    descriptorBufferImageLayoutIgnored";
+
+/// The same for features that some pipelines need: without a recording to follow they are on.
+const UNLESS_RECORDED_OFF: &str = "ShadingRate descriptorBuffer";
+
+/// Loads the Vulkan loader. On a Mac it also looks where Homebrew and the Vulkan SDK put it, and
+/// settles for MoltenVK by itself.
+pub fn load_entry() -> Result<ash::Entry, SetupError> {
+    let elsewhere: &[&str] = if cfg!(target_os = "macos") {
+        &MAC_LIBRARIES
+    } else {
+        &[]
+    };
+    // SAFETY: these are the system's Vulkan libraries, and each user of the entry keeps a clone.
+    unsafe {
+        ash::Entry::load().or_else(|error| {
+            let found = elsewhere
+                .iter()
+                .find_map(|path| ash::Entry::load_from(path).ok());
+            found.ok_or_else(|| SetupError::NoLoader(error.to_string().replace('\n', " ")))
+        })
+    }
+}
+
+/// How to make a device with no window, on the best GPU, with nearly all that it offers enabled.
+#[derive(Clone, Default)]
+pub struct Headless {
+    /// The loader to use in place of [`load_entry`]'s.
+    pub entry: Option<ash::Entry>,
+    /// The features that a game recorded as enabled, such as `robustBufferAccess`. Those that
+    /// change the code of every pipeline are on only if they are listed here.
+    pub recorded_features: Option<Vec<String>>,
+    /// Instance layers to enable.
+    pub layers: Vec<CString>,
+    /// Is given each error that the driver or a layer reports, in place of the log. It must not
+    /// panic or call Vulkan.
+    #[allow(clippy::type_complexity)]
+    pub on_error: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+}
+
+impl Device {
+    /// A device of its own, as [`Headless`] makes it by default.
+    pub fn headless() -> Result<Self, SetupError> {
+        Headless::default().create()
+    }
+}
+
+impl Headless {
+    /// Creates the instance and the device. Both are destroyed with the device's last clone.
+    pub fn create(self) -> Result<Device, SetupError> {
+        let entry = self.entry.clone().map_or_else(load_entry, Ok)?;
+        let setup = self.create_instance(&entry)?;
+        // A messenger silences the validation layer's own output, so its errors go to the log.
+        let log = || Arc::new(|text: &str| tracing::warn!("Vulkan reports: {text:?}")) as _;
+        let handler = self.on_error.clone().unwrap_or_else(log);
+        // SAFETY: `owned` drops the listener before it destroys the instance.
+        let listener = unsafe { Listener::new(&entry, setup.instance(), Some(handler)) };
+        let mut owned = Owned {
+            instance: setup.instance().clone(),
+            listener,
+            device: None,
+        };
+
+        let (physical, family) = best_gpu(setup.instance()).ok_or(SetupError::NoDriver)?;
+        // SAFETY: the instance listed it.
+        let gpu = unsafe { setup.physical(physical) };
+        let mut names = setup.foundation(&gpu);
+        let extensions = usable_extensions(&setup, &gpu);
+        names.add_extensions(&extensions);
+        let mut features = gpu.features(&names);
+        features.retain(|feature| self.enables(feature));
+
+        let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
+        let queues = [queue.queue_priorities(&[1.0])];
+        let extensions: Vec<_> = extensions.iter().map(|name| name.as_ptr()).collect();
+        let info = vk::DeviceCreateInfo {
+            p_next: features.head().cast(),
+            ..vk::DeviceCreateInfo::default()
+                .queue_create_infos(&queues)
+                .enabled_extension_names(&extensions)
+        };
+        // SAFETY: the info holds only what the device offers, in a writable chain.
+        let mut shared = unsafe { setup.create_shared(physical, &info)? };
+        owned.device = Some(shared.raw.clone());
+        shared.owned = Some(owned);
+        Ok(shared.share())
+    }
+
+    fn create_instance(&self, entry: &ash::Entry) -> Result<Setup, SetupError> {
+        // SAFETY: it has no preconditions.
+        let version = unsafe { entry.try_enumerate_instance_version() };
+        let version = version
+            .map_err(SetupError::Instance)?
+            .unwrap_or(vk::API_VERSION_1_0);
+        let application = vk::ApplicationInfo::default()
+            .application_name(c"vk-precompile")
+            .api_version(version.min(NEWEST_VERSION));
+        let layers: Vec<_> = self.layers.iter().map(|name| name.as_ptr()).collect();
+        let info = vk::InstanceCreateInfo::default().application_info(&application);
+        // Recorded render passes end in the layout for presenting, which needs a swapchain's
+        // extension, which needs this one.
+        let wanted = [khr::surface::NAME];
+        // SAFETY: the info is valid.
+        unsafe {
+            Setup::create_instance_with(
+                entry,
+                &info.enabled_layer_names(&layers),
+                &wanted,
+                APPLE_SILICON,
+            )
+        }
+    }
+
+    fn enables(&self, feature: &str) -> bool {
+        let only_if_recorded = has_part(feature, ONLY_IF_RECORDED);
+        match &self.recorded_features {
+            Some(recorded) if only_if_recorded || has_part(feature, UNLESS_RECORDED_OFF) => {
+                recorded.iter().any(|name| name == feature)
+            }
+            _ => !only_if_recorded,
+        }
+    }
+}
+
+fn has_part(name: &str, parts: &str) -> bool {
+    parts.split(' ').any(|part| name.contains(part))
+}
+
+/// The device that a game would take, and its queue family that draws and dispatches.
+fn best_gpu(instance: &ash::Instance) -> Option<(vk::PhysicalDevice, u32)> {
+    // SAFETY: the instance is alive, and each device is one that it listed.
+    let candidates = unsafe {
+        instance
+            .enumerate_physical_devices()
+            .ok()?
+            .into_iter()
+            .filter_map(|physical| {
+                let families = instance.get_physical_device_queue_family_properties(physical);
+                let able_to = |work| families.iter().position(|f| f.queue_flags.contains(work));
+                let family = able_to(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
+                    .or_else(|| able_to(vk::QueueFlags::COMPUTE))?;
+                let kind = instance
+                    .get_physical_device_properties(physical)
+                    .device_type;
+                Some((kind, physical, family as u32))
+            })
+    };
+    candidates
+        .min_by_key(|(kind, ..)| rank(*kind))
+        .map(|(_, physical, family)| (physical, family))
+}
+
+fn rank(kind: vk::PhysicalDeviceType) -> u8 {
+    match kind {
+        vk::PhysicalDeviceType::DISCRETE_GPU => 0,
+        vk::PhysicalDeviceType::INTEGRATED_GPU => 1,
+        vk::PhysicalDeviceType::CPU => 3,
+        _ => 2,
+    }
+}
+
+/// The device's extensions that the registry table knows, less any whose own needs are not met.
+fn usable_extensions<'a>(setup: &Setup, gpu: &'a Physical) -> Vec<&'a CStr> {
+    let mut usable: Vec<_> = extension_names(&gpu.extensions)
+        .filter_map(|name| {
+            let text = name
+                .to_str()
+                .ok()
+                .filter(|text| !has_part(text, EXTENSIONS_OFF))?;
+            Some((name, *REGISTRY.extensions.get(text)?))
+        })
+        .collect();
+    loop {
+        let mut names = setup.foundation(gpu);
+        names.add_extensions(usable.iter().map(|(name, _)| name));
+        if usable
+            .extract_if(.., |(_, needs)| !names.meet(needs))
+            .count()
+            == 0
+        {
+            return usable.into_iter().map(|(name, _)| name).collect();
+        }
+    }
+}
+
+/// The handles of a headless device.
+pub(super) struct Owned {
+    instance: ash::Instance,
+    listener: Listener,
+    device: Option<ash::Device>,
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        // SAFETY: the last clone of the device is going, and all that uses the handles holds one.
+        unsafe {
+            if let Some(device) = &self.device {
+                device.destroy_device(None);
+            }
+            // Only now, so that it hears of objects that the device still had.
+            self.listener = Listener::default();
+            self.instance.destroy_instance(None);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn features_that_change_code_follow_the_recording() {
+        let on = |recorded: Option<&str>, feature| {
+            let recorded_features = recorded.map(|name| vec![name.to_owned()]);
+            Headless {
+                recorded_features,
+                ..Headless::default()
+            }
+            .enables(feature)
+        };
+        assert!(!on(None, "robustBufferAccess"));
+        assert!(on(Some("robustBufferAccess"), "robustBufferAccess"));
+        assert!(!on(Some("robustBufferAccess"), "robustBufferAccess2"));
+        assert!(on(None, "descriptorBuffer"));
+        assert!(!on(Some("robustBufferAccess"), "descriptorBuffer"));
+        assert!(on(Some("robustBufferAccess"), "meshShader"));
+    }
+
+    #[test]
+    fn each_listed_part_names_something() {
+        for part in EXTENSIONS_OFF.split(' ') {
+            assert!(
+                REGISTRY.extensions.keys().any(|name| name.contains(part)),
+                "{part}"
+            );
+        }
+        for part in ONLY_IF_RECORDED
+            .split(' ')
+            .chain(UNLESS_RECORDED_OFF.split(' '))
+        {
+            let mut fields = REGISTRY.feature_structures.iter().flat_map(|s| s.fields());
+            assert!(fields.any(|name| name.contains(part)), "{part}");
+        }
+    }
+}

@@ -1,0 +1,156 @@
+//! Which driver this is.
+
+use std::hash::{Hash, Hasher};
+
+use ash::vk;
+use xxhash_rust::xxh3::Xxh3Default;
+
+use super::support::Physical;
+use crate::platform;
+
+/// ash has no name for it yet.
+const KOSMIC_KRISP: vk::DriverId = vk::DriverId::from_raw(28);
+
+/// The drivers that are scheduled differently.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum DriverKind {
+    /// Khronos' Vulkan on Metal.
+    MoltenVk,
+    /// Mesa's Vulkan on Metal.
+    KosmicKrisp,
+    /// A driver that compiles inside the process.
+    #[default]
+    Other,
+}
+
+impl DriverKind {
+    /// Whether pipelines go through Metal's compiler service.
+    pub fn is_metal(self) -> bool {
+        self != Self::Other
+    }
+
+    pub(super) fn of(driver: vk::DriverId) -> Self {
+        match driver {
+            vk::DriverId::MOLTENVK => Self::MoltenVk,
+            KOSMIC_KRISP => Self::KosmicKrisp,
+            _ => Self::Other,
+        }
+    }
+}
+
+/// What the scheduler knows of a device and its driver.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Profile {
+    /// Decides the defaults of the switches.
+    pub kind: DriverKind,
+    /// The driver's name and version, such as `MoltenVK 1.4.2`.
+    pub driver: String,
+    /// The device's name.
+    pub device: String,
+    /// Whether `pipelineCreationCacheControl` is known to be enabled.
+    pub cache_control: bool,
+    /// How many compiles Metal's service takes at once, if that is known.
+    pub connections: Option<usize>,
+    /// Changes with the driver, the device and the build of the OS.
+    pub stamp: u64,
+}
+
+impl Profile {
+    /// The parts that the physical device decides.
+    pub(super) fn of(physical: &Physical) -> Self {
+        let driver = physical.property("VK_VERSION_1_2,VK_KHR_driver_properties");
+        Self::from_properties(&physical.properties, &driver.unwrap_or_default())
+    }
+
+    fn from_properties(
+        device: &vk::PhysicalDeviceProperties,
+        driver: &vk::PhysicalDeviceDriverProperties,
+    ) -> Self {
+        let kind = DriverKind::of(driver.driver_id);
+        let name = driver
+            .driver_name_as_c_str()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let info = driver
+            .driver_info_as_c_str()
+            .unwrap_or_default()
+            .to_string_lossy();
+        let version = device.driver_version;
+        let driver = if kind == DriverKind::MoltenVk {
+            // MoltenVK counts in decimal: 10402 is 1.4.2.
+            format!(
+                "MoltenVK {}.{}.{}",
+                version / 10_000,
+                version / 100 % 100,
+                version % 100
+            )
+        } else if name.is_empty() {
+            format!("vendor {:#06x} driver {version:#x}", device.vendor_id)
+        } else {
+            format!("{name} {info}").trim_end().to_owned()
+        };
+        let name = device
+            .device_name_as_c_str()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+
+        // KosmicKrisp's UUID and device ID are the same on every GPU and OS, hence the names.
+        let mut stamp = Xxh3Default::new();
+        (
+            device.vendor_id,
+            device.device_id,
+            version,
+            device.pipeline_cache_uuid,
+        )
+            .hash(&mut stamp);
+        (&driver, &name, platform::os_build()).hash(&mut stamp);
+        Self {
+            kind,
+            driver,
+            device: name,
+            stamp: stamp.finish(),
+            ..Self::default()
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::CStr;
+
+    use super::*;
+
+    fn profile(id: i32, version: u32, gpu: &CStr) -> Profile {
+        let device = vk::PhysicalDeviceProperties::default().driver_version(version);
+        let driver = vk::PhysicalDeviceDriverProperties::default();
+        let driver = driver
+            .driver_id(vk::DriverId::from_raw(id))
+            .driver_name(c"name")
+            .unwrap();
+        Profile::from_properties(
+            &device.device_name(gpu).unwrap(),
+            &driver.driver_info(c"9").unwrap(),
+        )
+    }
+
+    #[test]
+    fn drivers_are_told_apart_by_id() {
+        let molten = profile(14, 10402, c"M4");
+        assert_eq!(
+            (molten.kind, &*molten.driver),
+            (DriverKind::MoltenVk, "MoltenVK 1.4.2")
+        );
+        assert_eq!(profile(28, 1, c"M4").kind, DriverKind::KosmicKrisp);
+        let other = profile(3, 1, c"M4");
+        assert_eq!((other.kind, &*other.driver), (DriverKind::Other, "name 9"));
+    }
+
+    #[test]
+    fn the_stamp_follows_the_driver_version_and_the_gpu() {
+        let stamp = |version, gpu| profile(28, version, gpu).stamp;
+        assert_eq!(stamp(1, c"M4"), stamp(1, c"M4"));
+        assert_ne!(stamp(1, c"M4"), stamp(2, c"M4"));
+        assert_ne!(stamp(1, c"M4"), stamp(1, c"M1"));
+    }
+}

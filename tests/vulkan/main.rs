@@ -1,0 +1,5 @@
+//! Devices on real drivers.
+
+mod setup;
+#[path = "../support/mod.rs"]
+mod support;
