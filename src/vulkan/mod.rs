@@ -18,6 +18,8 @@ mod profile;
 mod registry;
 mod setup;
 mod support;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use cache::Cache;
 pub use device::Device;
