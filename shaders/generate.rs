@@ -10,10 +10,10 @@
 /// Invocations in a workgroup of a compute program.
 pub const WORKGROUP_SIZE: u32 = 16;
 
-const WORDS_PER_ROUND: usize = 24;
-const WORDS_PER_CALL: usize = 5;
+const WORDS_PER_ROUND: usize = 29;
+const WORDS_PER_CALL: usize = 10;
 /// No stage needs more than this for its header, interface and table.
-const WORDS_OF_FRAME: usize = 320;
+const WORDS_OF_FRAME: usize = 300;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Stage {
@@ -90,12 +90,20 @@ impl Shader {
 
     /// What the program makes of `input`.
     pub fn result(&self, input: u32) -> u32 {
-        (0..self.calls).fold(input, |value, _| self.scramble(value))
+        self.salts()
+            .fold(input, |value, salt| self.scramble(value, salt))
     }
 
-    fn scramble(&self, input: u32) -> u32 {
+    /// Each call adds its own even number to the factors. If calls shared them, RADV would keep
+    /// thousands in registers, and take minutes and gigabytes to spill them.
+    fn salts(&self) -> impl Iterator<Item = u32> {
+        (0..self.calls as u32).map(|call| call * 2)
+    }
+
+    fn scramble(&self, input: u32, salt: u32) -> u32 {
         let (mut x, mut y) = (input, !input);
         for (factor, shift) in self.rounds() {
+            let factor = factor.wrapping_add(salt);
             (x, y) = (x.wrapping_mul(factor).wrapping_add(y) ^ (x >> shift), x);
         }
         match self.table_length() {
@@ -114,8 +122,9 @@ impl Shader {
             Stage::Vertex => module.begin_vertex(),
             Stage::Fragment => module.begin_fragment(),
         };
-        for _ in 0..self.calls {
-            value = module.value(FUNCTION_CALL, module.uint, &[SCRAMBLE, value]);
+        for salt in self.salts() {
+            let salt = module.constant(salt);
+            value = module.value(FUNCTION_CALL, module.uint, &[SCRAMBLE, value, salt]);
         }
         if self.stage == Stage::Fragment {
             value = module.value(EXT_INST, module.vec4, &[GLSL, UNPACK_UNORM_4X8, value]);
@@ -129,15 +138,16 @@ impl Shader {
 
     fn emit_scramble(&self, module: &mut Module) {
         let uint = module.uint;
-        let signature = module.declare_type(TYPE_FUNCTION, &[uint, uint]);
+        let signature = module.declare_type(TYPE_FUNCTION, &[uint; 3]);
         emit(&mut module.code, FUNCTION, &[uint, SCRAMBLE, 0, signature]);
-        let input = module.value(FUNCTION_PARAMETER, uint, &[]);
+        let [input, salt] = [(); 2].map(|()| module.value(FUNCTION_PARAMETER, uint, &[]));
         let label = module.id();
         emit(&mut module.code, LABEL, &[label]);
         let (mut x, mut y) = (input, module.value(NOT, uint, &[input]));
         let shifts = [13, 14, 15, 16].map(|shift| module.constant(shift));
         for (factor, shift) in self.rounds() {
             let factor = module.constant(factor);
+            let factor = module.value(I_ADD, uint, &[factor, salt]);
             let product = module.value(I_MUL, uint, &[x, factor]);
             let sum = module.value(I_ADD, uint, &[product, y]);
             let high = module.value(SHIFT_RIGHT, uint, &[x, shifts[shift as usize - 13]]);
