@@ -218,6 +218,10 @@ impl Terms {
     }
 }
 
+pub(super) fn value_of(id: u32, constants: &[(u32, u64)]) -> Option<u32> {
+    Some(constants.iter().find(|given| given.0 == id)?.1 as u32)
+}
+
 /// A term by itself. Its value is that of the last step.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Formula(Box<[Node]>);
@@ -231,8 +235,7 @@ impl Formula {
             let value = match step {
                 Node::Number(bits) => f64::from_bits(bits),
                 Node::Constant { id, default } => {
-                    let given = constants.iter().find(|given| given.0 == id);
-                    f64::from(given.map_or(default, |given| given.1 as u32))
+                    f64::from(value_of(id, constants).unwrap_or(default))
                 }
                 Node::Apply(operator, a, b) => operator.apply(earlier(a), earlier(b)),
             };

@@ -15,6 +15,7 @@ mod scan;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod workgroup;
 
 use std::sync::Arc;
 
@@ -23,6 +24,7 @@ use serde::{Deserialize, Serialize};
 pub use error::SpirvError;
 use formula::Formula;
 pub(crate) use stream::instructions;
+pub(crate) use workgroup::workgroup;
 
 /// What one program's SPIR-V says about its compile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

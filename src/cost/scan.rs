@@ -1,16 +1,17 @@
 //! The pass over a module, and its declarations: types, constants and variables.
 
 use rustc_hash::FxHashMap;
-use spirv::{BuiltIn, Decoration, ExecutionMode, Op, StorageClass};
+use spirv::{Decoration, Op, StorageClass};
 
 use super::body::Body;
 use super::error::SpirvError;
-use super::formula::{Formula, Operator, Term, Terms};
+use super::formula::{Formula, Operator, Term, Terms, value_of};
 use super::ids::{Ids, Meaning, Type};
 use super::loops::Counters;
-use super::model::{Feature, Weights};
+use super::model::{Feature, WEIGHTS, Weights};
 use super::regions::Regions;
 use super::stream::{Instruction, instructions};
+use super::workgroup::Declared;
 
 const POINTER_BYTES: f64 = 8.0;
 
@@ -23,24 +24,19 @@ pub(super) struct Summary {
     pub work: Option<Formula>,
 }
 
-/// Ids of the workgroup's extents, or the extents themselves.
-enum Workgroup {
-    Literal([u32; 3]),
-    Ids([u32; 3]),
-    BuiltIn(u32),
-}
-
 pub(super) struct Scan<'a> {
     pub weights: &'a Weights,
     pub ids: Ids,
     pub terms: Terms,
     pub counters: Counters,
     pub regions: Regions,
+    pub workgroups: Declared,
+    /// Values that take the place of the defaults of specialization constants.
+    given: &'a [(u32, u64)],
     /// The type and members of each constant composite.
     composites: FxHashMap<u32, (Type, &'a [u32])>,
     constant_ids: FxHashMap<u32, u32>,
     entry_points: Vec<u32>,
-    workgroup: Workgroup,
     /// Work that is done once, however often code is copied.
     once: Term,
     summary: Summary,
@@ -48,25 +44,9 @@ pub(super) struct Scan<'a> {
 
 pub(super) fn scan(words: &[u32], weights: &Weights) -> Result<Summary, SpirvError> {
     let mut stream = instructions(words)?;
-    let mut scan = Scan {
-        weights,
-        ids: Ids::new(words[3], words.len())?,
-        terms: Terms::default(),
-        counters: Counters::default(),
-        regions: Regions::default(),
-        composites: FxHashMap::default(),
-        constant_ids: FxHashMap::default(),
-        entry_points: Vec::new(),
-        workgroup: Workgroup::Literal([1; 3]),
-        once: Term::default(),
-        summary: Summary::default(),
-    };
-    while let Some(instruction) = stream.next().transpose()? {
-        match instruction.op {
-            Some(Op::Function) => Body::read(&mut scan, instruction, &mut stream)?,
-            Some(op) => scan.declare(op, instruction)?,
-            None => scan.unknown(instruction),
-        }
+    let mut scan = Scan::new(words, weights, &[])?;
+    while let Some(function) = scan.until_function(&mut stream)? {
+        Body::read(&mut scan, function, &mut stream)?;
     }
     scan.finish(words.len())
 }
@@ -76,14 +56,60 @@ fn storage_class(word: u32) -> StorageClass {
 }
 
 impl<'a> Scan<'a> {
+    fn new(
+        words: &[u32],
+        weights: &'a Weights,
+        given: &'a [(u32, u64)],
+    ) -> Result<Self, SpirvError> {
+        let &bound = words.get(3).ok_or(SpirvError::NotSpirv)?;
+        Ok(Self {
+            weights,
+            given,
+            ids: Ids::new(bound, words.len())?,
+            terms: Terms::default(),
+            counters: Counters::default(),
+            regions: Regions::default(),
+            composites: FxHashMap::default(),
+            constant_ids: FxHashMap::default(),
+            entry_points: Vec::new(),
+            workgroups: Declared::default(),
+            once: Term::default(),
+            summary: Summary::default(),
+        })
+    }
+
+    /// Stops at the first function.
+    pub fn declarations(words: &'a [u32], given: &'a [(u32, u64)]) -> Result<Self, SpirvError> {
+        let mut stream = instructions(words)?;
+        let mut scan = Self::new(words, &WEIGHTS, given)?;
+        scan.until_function(&mut stream)?;
+        Ok(scan)
+    }
+
+    fn until_function(
+        &mut self,
+        stream: impl Iterator<Item = Result<Instruction<'a>, SpirvError>>,
+    ) -> Result<Option<Instruction<'a>>, SpirvError> {
+        for instruction in stream {
+            let instruction = instruction?;
+            match instruction.op {
+                Some(Op::Function) => return Ok(Some(instruction)),
+                Some(op) => self.declare(op, instruction)?,
+                None => self.unknown(instruction),
+            }
+        }
+        Ok(None)
+    }
+
     fn finish(mut self, words: usize) -> Result<Summary, SpirvError> {
         self.ids.finish()?;
         let inlined = self.regions.work(&self.entry_points, &mut self.terms)?;
         self.charge_once(Feature::Stage, 1.0);
         self.charge_once(Feature::Word, words as f64);
-        let invocations = self.invocations();
-        let doublings = self.terms.apply(Operator::Doublings, 1.0, invocations);
-        self.charge_once(Feature::Workgroup, doublings);
+        for extent in self.extents(self.entry_points[0]) {
+            let doublings = self.terms.apply(Operator::Doublings, 1.0, extent);
+            self.charge_once(Feature::Workgroup, doublings);
+        }
         let work = self.terms.apply(Operator::Sum, self.once, inlined);
         Ok(Summary {
             default_work: work.default,
@@ -97,32 +123,16 @@ impl<'a> Scan<'a> {
             .add(&mut self.once, amount, self.weights[feature as usize]);
     }
 
-    fn invocations(&mut self) -> Term {
-        let ids = match &self.workgroup {
-            Workgroup::Literal(extents) => {
-                return extents.map(f64::from).iter().product::<f64>().into();
-            }
-            Workgroup::Ids(ids) => &ids[..],
-            Workgroup::BuiltIn(id) => self.composites.get(id).map_or(&[][..], |found| found.1),
-        };
-        let extents = ids.iter().filter_map(|&id| self.ids.known(id));
-        extents.fold(1.0.into(), |all, extent| {
-            self.terms.apply(Operator::Product, all, extent)
-        })
+    pub fn members(&self, composite: u32) -> Option<&'a [u32]> {
+        Some(self.composites.get(&composite)?.1)
     }
 
     fn declare(&mut self, op: Op, instruction: Instruction<'a>) -> Result<(), SpirvError> {
         match op {
             Op::EntryPoint => self.entry_points.push(instruction.first::<3>()?[1]),
-            Op::ExecutionMode | Op::ExecutionModeId => match *instruction.operands {
-                [_, mode, x, y, z] if mode == ExecutionMode::LocalSize as u32 => {
-                    self.workgroup = Workgroup::Literal([x, y, z])
-                }
-                [_, mode, x, y, z] if mode == ExecutionMode::LocalSizeId as u32 => {
-                    self.workgroup = Workgroup::Ids([x, y, z])
-                }
-                _ => {}
-            },
+            Op::ExecutionMode | Op::ExecutionModeId => {
+                self.workgroups.execution_mode(instruction.operands)
+            }
             Op::Decorate => self.decorate(instruction)?,
             Op::ExtInstImport => {
                 let [id, _] = instruction.first()?;
@@ -182,9 +192,7 @@ impl<'a> Scan<'a> {
             instruction.operands.get(2),
         ) {
             (Some(Decoration::SpecId), Some(&id)) => _ = self.constant_ids.insert(target, id),
-            (Some(Decoration::BuiltIn), Some(&which)) if which == BuiltIn::WorkgroupSize as u32 => {
-                self.workgroup = Workgroup::BuiltIn(target);
-            }
+            (Some(Decoration::BuiltIn), Some(&which)) => self.workgroups.built_in(target, which),
             _ => {}
         }
         Ok(())
@@ -269,7 +277,10 @@ impl<'a> Scan<'a> {
         Ok(Meaning::Known(match self.constant_ids.get(&id) {
             Some(&constant_id) => {
                 self.summary.is_specialized = true;
-                self.terms.constant(constant_id, bits)
+                self.terms.constant(
+                    constant_id,
+                    value_of(constant_id, self.given).unwrap_or(bits),
+                )
             }
             None => f64::from(bits).into(),
         }))
@@ -282,7 +293,7 @@ impl<'a> Scan<'a> {
             (Op::UConvert | Op::SConvert | Op::CopyObject, &[value]) => known(value),
             (Op::LogicalNot, &[value]) => Some(self.terms.not(known(value)?)),
             (Op::CompositeExtract, &[composite, index]) => {
-                known(*self.composites.get(&composite)?.1.get(index as usize)?)
+                known(*self.members(composite)?.get(index as usize)?)
             }
             (Op::Select, &[condition, yes, no]) => {
                 let (otherwise, yes, no) =
@@ -300,8 +311,12 @@ impl<'a> Scan<'a> {
     pub fn variable(&mut self, instruction: Instruction) -> Result<(), SpirvError> {
         let [pointer, id, storage] = instruction.first()?;
         let pointer = self.ids.type_of(pointer)?;
-        if let StorageClass::Private | StorageClass::Function = storage_class(storage) {
-            self.summary.private_bytes += pointer.bytes;
+        match storage_class(storage) {
+            StorageClass::Private | StorageClass::Function => {
+                self.summary.private_bytes += pointer.bytes
+            }
+            StorageClass::Workgroup => self.workgroups.shared.push((id, pointer.bytes as u64)),
+            _ => {}
         }
         if let Some(&initial) = instruction.operands.get(3) {
             self.ids.earlier(initial)?;

@@ -213,6 +213,42 @@ fn code_that_nothing_calls_costs_only_its_words() {
 }
 
 #[test]
+fn workgroups_follow_their_entry_point_and_constants() {
+    use spirv::{BuiltIn, Decoration, ExecutionMode};
+    let shared = StorageClass::Workgroup as u32;
+    let module = Module::new()
+        .op(
+            Op::ExecutionMode,
+            &[7, ExecutionMode::LocalSize as u32, 4, 5, 6],
+        )
+        .op(
+            Op::ExecutionModeId,
+            &[MAIN, ExecutionMode::LocalSizeId as u32, 10, 11, INPUT],
+        )
+        .op(Op::Decorate, &[10, Decoration::SpecId as u32, 0])
+        .op(Op::SpecConstant, &[UINT, 10, 8])
+        .op(Op::Constant, &[UINT, 11, 2])
+        .op(Op::TypeArray, &[12, UINT, 10])
+        .op(Op::TypePointer, &[13, shared, 12])
+        .op(Op::Variable, &[13, 14, shared]);
+    let given = |words: &[u32], entry| super::workgroup(words, entry, &[(0, 64)]).unwrap();
+    assert_eq!(given(&module.0, 7).extents, [4, 5, 6]);
+    assert_eq!(given(&module.0, MAIN).extents, [64, 2, 1]);
+    assert_eq!(given(&module.0, MAIN).shared, [(14, 256)]);
+    let overridden = module
+        .op(
+            Op::Decorate,
+            &[
+                15,
+                Decoration::BuiltIn as u32,
+                BuiltIn::WorkgroupSize as u32,
+            ],
+        )
+        .op(Op::SpecConstantComposite, &[UINT, 15, 11, 11, 10]);
+    assert_eq!(given(&overridden.0, 7).extents, [2, 2, 64]);
+}
+
+#[test]
 fn nested_arrays_saturate() {
     let module = Module::new()
         .op(Op::Constant, &[UINT, 10, u32::MAX])
