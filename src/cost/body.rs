@@ -6,7 +6,7 @@ use super::error::SpirvError;
 use super::formula::{Operator, Term};
 use super::ids::{Meaning, Type};
 use super::loops::Test;
-use super::model::Feature;
+use super::model::{Feature, within};
 use super::regions::Copies;
 use super::scan::Scan;
 use super::stream::Instruction;
@@ -60,6 +60,7 @@ impl<'s, 'a> Body<'s, 'a> {
         };
         for instruction in stream {
             let instruction = instruction?;
+            body.scan.regions.all[body.region].words += (instruction.operands.len() + 1) as f64;
             match instruction.op {
                 Some(Op::FunctionEnd) => return Ok(()),
                 Some(Op::Function) => break,
@@ -172,7 +173,7 @@ impl<'s, 'a> Body<'s, 'a> {
     }
 
     fn open_loop(&mut self, merge: u32, control: LoopControl) {
-        self.charge(Feature::Loop, 1.0);
+        self.scan.regions.all[self.region].loops += 1.0;
         if self.open.len() < MAX_DEPTH {
             let outer = self.region;
             self.region = self.scan.regions.nested(outer, Copies::One);
@@ -273,7 +274,7 @@ impl<'s, 'a> Body<'s, 'a> {
 
 /// How many of an instruction's leading operands are certain to be ids.
 fn id_operands(op: Op) -> usize {
-    let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
+    let within = |first, last| within(op, first, last);
     match op {
         Op::Branch | Op::SelectionMerge | Op::ReturnValue => 1,
         Op::Store | Op::CopyMemory | Op::LoopMerge | Op::Switch => 2,

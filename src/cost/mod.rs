@@ -26,6 +26,16 @@ use formula::Formula;
 pub(crate) use stream::instructions;
 pub(crate) use workgroup::workgroup;
 
+/// The kinds of compiler that put programs in a different order of cost.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Compiler {
+    /// Mesa's, as in RADV, lavapipe and KosmicKrisp. Large constant tables make it slow.
+    Mesa,
+    /// Any other.
+    #[default]
+    Other,
+}
+
 /// What one program's SPIR-V says about its compile.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Analysis {
@@ -37,6 +47,8 @@ pub struct Analysis {
     default_work: f32,
     /// Present only where a specialization constant changes the work.
     work: Option<Arc<Formula>>,
+    /// Further work on Mesa.
+    table_work: f32,
 }
 
 impl Analysis {
@@ -59,6 +71,7 @@ impl Analysis {
             has_specialized_array_length: summary.has_specialized_array_length,
             default_work: summary.default_work as f32,
             work: summary.work.map(Arc::new),
+            table_work: summary.table_work as f32,
         })
     }
 
@@ -88,16 +101,25 @@ impl Analysis {
         self.has_specialized_array_length
     }
 
-    /// Predicted compile time on the reference compiler, given a stage's specialization constants
-    /// as `(id, bits)`. Always finite and above zero.
+    /// Predicted compile time on the reference compiler, RADV, given a stage's specialization
+    /// constants as `(id, bits)`. Always finite and above zero.
     pub fn seconds(&self, constants: &[(u32, u64)]) -> f32 {
-        model::seconds(self.work(constants)) as f32
+        self.seconds_on(Compiler::Mesa, constants)
     }
 
-    fn work(&self, constants: &[(u32, u64)]) -> f64 {
-        match &self.work {
-            Some(formula) if !constants.is_empty() => formula.evaluate(constants),
-            _ => f64::from(self.default_work),
+    /// As [`Self::seconds`], for a compiler of this kind that is as fast as the reference.
+    pub fn seconds_on(&self, compiler: Compiler, constants: &[(u32, u64)]) -> f32 {
+        model::seconds(self.work(compiler, constants)) as f32
+    }
+
+    fn work(&self, compiler: Compiler, constants: &[(u32, u64)]) -> f64 {
+        let work = match &self.work {
+            Some(formula) if !constants.is_empty() => formula.evaluate(constants) as f32,
+            _ => self.default_work,
+        };
+        match compiler {
+            Compiler::Mesa => f64::from(work + self.table_work),
+            Compiler::Other => f64::from(work),
         }
     }
 }
@@ -105,15 +127,15 @@ impl Analysis {
 /// The model's inputs, for `examples/fit_cost`. Not a stable interface.
 #[doc(hidden)]
 pub mod fit {
-    pub use super::model::{FEATURES, Feature, WEIGHTS, Weights, seconds};
-    use super::{Analysis, SpirvError};
+    pub use super::model::{FEATURES, Feature, WEIGHTS, Weights};
+    use super::{Analysis, Compiler, SpirvError};
 
     /// How much of each feature a stage has, so that its work is the dot product with the weights.
     pub fn amounts(words: &[u32], constants: &[(u32, u64)]) -> Result<Weights, SpirvError> {
         let mut amounts = [0.0; FEATURES.len()];
         for (feature, amount) in amounts.iter_mut().enumerate() {
             let only = std::array::from_fn(|other| f64::from(other == feature));
-            *amount = Analysis::weighted(words, &only)?.work(constants);
+            *amount = Analysis::weighted(words, &only)?.work(Compiler::Mesa, constants);
         }
         Ok(amounts)
     }

@@ -30,38 +30,44 @@ pub type Weights = [f64; FEATURES.len()];
 features! {
     /// The stage itself.
     Stage = 400.0,
-    /// A word of the module, whether or not its code survives.
-    Word = 0.5,
-    /// A doubling of the workgroup size.
-    Workgroup = 0.0,
-    /// A component of arithmetic, comparison or conversion.
-    Arithmetic = 4.0,
+    /// A word after inlining, whether or not its code survives.
+    Word = 0.48,
+    /// A loop after inlining.
+    Loop = 126.0,
+    /// Loops times words of code: each loop sends the optimizer over the program again.
+    Pass = 0.0558,
+    /// Loops times instructions after unrolling: the same, for the later passes.
+    UnrolledPass = 0.0421,
+    /// Elements of constant tables that fill variables, times words of code. Only Mesa pays this:
+    /// it makes a store of each element, and carries them all through the code.
+    Table = 0.0341,
+    /// A component of arithmetic, comparison or conversion. From here on, after unrolling.
+    Arithmetic = 1.39,
     /// A component of division, or of a library function.
-    Function = 8.0,
-    /// A component read from or written to a buffer.
-    Buffer = 20.0,
-    /// The same for workgroup memory.
-    Shared = 10.0,
-    /// The same for a variable of the invocation's own.
-    Local = 2.0,
+    Function = 16.6,
+    /// An integer dot product.
+    Dot = 62.2,
+    /// A component loaded from or stored to a buffer, an atomic or a barrier.
+    Buffer = 12.6,
+    /// A component loaded from or stored to other memory.
+    Variable = 0.105,
     /// An image access.
-    Image = 50.0,
-    /// A barrier, atomic or subgroup operation.
-    Synchronization = 20.0,
+    Image = 0.71,
+    /// A component of a subgroup operation.
+    Subgroup = 524.0,
     /// A branch that the running program decides.
-    Branch = 40.0,
-    /// A loop.
-    Loop = 40.0,
-    /// An element of a constant table that a variable is filled with.
-    Table = 100.0,
-    /// The square of such a table's length.
-    TableSquared = 0.1,
+    Branch = 32.7,
+}
+
+/// Whether an opcode is one of a run of related ones.
+pub(super) fn within(op: Op, first: Op, last: Op) -> bool {
+    (first as u32..=last as u32).contains(&(op as u32))
 }
 
 impl Feature {
     /// For an instruction that computes a value from others. `None` if it only moves them about.
     pub(super) fn of(op: Op) -> Option<Self> {
-        let within = |first: Op, last: Op| (first as u32..=last as u32).contains(&(op as u32));
+        let within = |first, last| within(op, first, last);
         Some(match op {
             Op::Nop | Op::Undef | Op::Phi | Op::FunctionParameter | Op::Bitcast => return None,
             Op::SampledImage | Op::Image => return None,
@@ -70,24 +76,21 @@ impl Feature {
             _ if op.is_control_flow() || op.is_debug() => return None,
             Op::ExtInst => Self::Function,
             _ if within(Op::UDiv, Op::FMod) => Self::Function,
+            _ if within(Op::SDot, Op::SUDotAccSat) => Self::Dot,
             _ if within(Op::ImageSampleImplicitLod, Op::ImageQuerySamples) => Self::Image,
             _ if within(Op::ImageSparseSampleImplicitLod, Op::ImageSparseDrefGather) => Self::Image,
-            _ if within(Op::ControlBarrier, Op::AtomicXor) => Self::Synchronization,
-            _ if within(Op::GroupNonUniformElect, Op::GroupNonUniformQuadSwap) => {
-                Self::Synchronization
-            }
+            _ if within(Op::ControlBarrier, Op::AtomicXor) => Self::Buffer,
+            _ if within(Op::GroupNonUniformElect, Op::GroupNonUniformQuadSwap) => Self::Subgroup,
             _ => Self::Arithmetic,
         })
     }
 
     /// For a load or store.
     pub(super) fn of_access(storage: StorageClass) -> Self {
+        use StorageClass::{PhysicalStorageBuffer, StorageBuffer, Uniform};
         match storage {
-            StorageClass::Workgroup => Self::Shared,
-            StorageClass::StorageBuffer
-            | StorageClass::Uniform
-            | StorageClass::PhysicalStorageBuffer => Self::Buffer,
-            _ => Self::Local,
+            StorageBuffer | Uniform | PhysicalStorageBuffer => Self::Buffer,
+            _ => Self::Variable,
         }
     }
 }
@@ -108,7 +111,7 @@ pub(super) fn unrolled_copies(trips: Term, size: Term, forced: bool, terms: &mut
 }
 
 /// The compile time of a stage with this much weighted work.
-pub fn seconds(work: f64) -> f64 {
+pub(super) fn seconds(work: f64) -> f64 {
     // `max` also turns the NaN of a damaged record into a number.
     (work.max(1.0) * 1e-6).min(MAX_SECONDS)
 }

@@ -32,14 +32,27 @@ pub(super) struct Region {
     /// Instructions of its own, which decide whether it is unrolled.
     pub size: f64,
     pub work: f64,
+    pub words: f64,
+    pub loops: f64,
     parts: Vec<Part>,
+}
+
+/// A region with all that it holds and calls.
+#[derive(Clone, Copy)]
+pub(super) struct Total {
+    /// These two after unrolling and specialization.
+    pub size: Term,
+    pub work: Term,
+    /// These two after inlining alone.
+    pub words: Term,
+    pub loops: Term,
 }
 
 #[derive(Clone, Copy)]
 enum Visit {
     Unseen,
     Open,
-    Done { size: Term, work: Term },
+    Done(Total),
 }
 
 #[derive(Default)]
@@ -69,25 +82,29 @@ impl Regions {
             copies,
             size: 0.0,
             work: 0.0,
+            words: 0.0,
+            loops: 0.0,
             parts: Vec::new(),
         });
         self.all.len() - 1
     }
 
-    /// The work of the costliest entry point.
-    pub fn work(&self, entry_points: &[u32], terms: &mut Terms) -> Result<Term, SpirvError> {
+    /// The total of the entry point that is largest at the defaults of the constants.
+    pub fn largest(&self, entry_points: &[u32], terms: &mut Terms) -> Result<Total, SpirvError> {
         let mut visits = vec![Visit::Unseen; self.all.len()];
         // Functions that nothing calls are walked too: drivers parse them, cycles and all.
         for region in 0..self.all.len() {
             self.walk(region, &mut visits, terms)?;
         }
-        let mut most = None;
+        let mut largest: Option<Total> = None;
         for &entry in entry_points {
-            if let Visit::Done { work, .. } = visits[self.find(&Part::Call(entry))?] {
-                most = Some(most.map_or(work, |most| terms.apply(Operator::Max, most, work)));
+            if let Visit::Done(total) = visits[self.find(&Part::Call(entry))?]
+                && largest.is_none_or(|largest| total.size.default > largest.size.default)
+            {
+                largest = Some(total);
             }
         }
-        most.ok_or(SpirvError::NoEntryPoint)
+        largest.ok_or(SpirvError::NoEntryPoint)
     }
 
     fn find(&self, part: &Part) -> Result<usize, SpirvError> {
@@ -110,7 +127,7 @@ impl Regions {
         while let Some((region, next)) = path.pop() {
             visits[region] = Visit::Open;
             let Some(part) = self.all[region].parts.get(next) else {
-                visits[region] = self.total(&self.all[region], visits, terms)?;
+                visits[region] = Visit::Done(self.total(&self.all[region], visits, terms)?);
                 continue;
             };
             path.push((region, next + 1));
@@ -131,26 +148,29 @@ impl Regions {
         region: &Region,
         visits: &[Visit],
         terms: &mut Terms,
-    ) -> Result<Visit, SpirvError> {
-        let (mut size, mut work) = (Term::from(region.size), Term::from(region.work));
+    ) -> Result<Total, SpirvError> {
+        let mut sums = [region.size, region.work, region.words, region.loops].map(Term::from);
         for part in &region.parts {
-            if let Visit::Done {
-                size: more_size,
-                work: more_work,
-            } = visits[self.find(part)?]
-            {
-                size = terms.apply(Operator::Sum, size, more_size);
-                work = terms.apply(Operator::Sum, work, more_work);
+            if let Visit::Done(part) = visits[self.find(part)?] {
+                for (sum, more) in sums
+                    .iter_mut()
+                    .zip([part.size, part.work, part.words, part.loops])
+                {
+                    *sum = terms.apply(Operator::Sum, *sum, more);
+                }
             }
         }
+        let [size, work, words, loops] = sums;
         let copies = match region.copies {
             Copies::If(condition) => terms.apply(Operator::Min, condition, 1.0),
             Copies::Loop { trips, forced } => model::unrolled_copies(trips, size, forced, terms),
             Copies::One => 1.0.into(),
         };
-        Ok(Visit::Done {
+        Ok(Total {
             size: terms.apply(Operator::Product, copies, size),
             work: terms.apply(Operator::Product, copies, work),
+            words,
+            loops,
         })
     }
 }

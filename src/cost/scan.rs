@@ -14,6 +14,8 @@ use super::stream::{Instruction, instructions};
 use super::workgroup::Declared;
 
 const POINTER_BYTES: f64 = 8.0;
+/// A constant with more scalars than this is a table.
+const LARGEST_VECTOR: f64 = 4.0;
 
 #[derive(Default)]
 pub(super) struct Summary {
@@ -22,6 +24,7 @@ pub(super) struct Summary {
     pub has_specialized_array_length: bool,
     pub default_work: f64,
     pub work: Option<Formula>,
+    pub table_work: f64,
 }
 
 pub(super) struct Scan<'a> {
@@ -37,8 +40,7 @@ pub(super) struct Scan<'a> {
     composites: FxHashMap<u32, (Type, &'a [u32])>,
     constant_ids: FxHashMap<u32, u32>,
     entry_points: Vec<u32>,
-    /// Work that is done once, however often code is copied.
-    once: Term,
+    table_elements: f64,
     summary: Summary,
 }
 
@@ -73,7 +75,7 @@ impl<'a> Scan<'a> {
             constant_ids: FxHashMap::default(),
             entry_points: Vec::new(),
             workgroups: Declared::default(),
-            once: Term::default(),
+            table_elements: 0.0,
             summary: Summary::default(),
         })
     }
@@ -103,24 +105,23 @@ impl<'a> Scan<'a> {
 
     fn finish(mut self, words: usize) -> Result<Summary, SpirvError> {
         self.ids.finish()?;
-        let inlined = self.regions.work(&self.entry_points, &mut self.terms)?;
-        self.charge_once(Feature::Stage, 1.0);
-        self.charge_once(Feature::Word, words as f64);
-        for extent in self.extents(self.entry_points[0]) {
-            let doublings = self.terms.apply(Operator::Doublings, 1.0, extent);
-            self.charge_once(Feature::Workgroup, doublings);
-        }
-        let work = self.terms.apply(Operator::Sum, self.once, inlined);
+        let code = self.regions.largest(&self.entry_points, &mut self.terms)?;
+        let (inlined, loops) = (code.words.default, code.loops.default);
+        let bodies: f64 = self.regions.all.iter().map(|region| region.words).sum();
+        let weight = |feature| self.weights[feature as usize];
+        let fixed = weight(Feature::Stage)
+            + weight(Feature::Word) * (words as f64 + (inlined - bodies).max(0.0))
+            + weight(Feature::Loop) * loops
+            + weight(Feature::Pass) * loops * inlined;
+        let mut work = self.terms.apply(Operator::Sum, code.work, fixed);
+        self.terms
+            .add(&mut work, code.size, weight(Feature::UnrolledPass) * loops);
         Ok(Summary {
             default_work: work.default,
             work: self.terms.formula(work),
+            table_work: weight(Feature::Table) * self.table_elements * inlined,
             ..self.summary
         })
-    }
-
-    fn charge_once(&mut self, feature: Feature, amount: impl Into<Term>) {
-        self.terms
-            .add(&mut self.once, amount, self.weights[feature as usize]);
     }
 
     pub fn members(&self, composite: u32) -> Option<&'a [u32]> {
@@ -328,14 +329,10 @@ impl<'a> Scan<'a> {
     /// Notes that a variable is given a value, by its initializer or by a store.
     pub fn fill(&mut self, variable: u32, value: u32) {
         self.counters.store(variable, value, &self.ids);
-        if let Some((table, _)) = self
-            .composites
-            .get(&value)
-            .filter(|found| found.0.scalars > 4.0)
+        if let Some((of, _)) = self.composites.get(&value)
+            && of.scalars > LARGEST_VECTOR
         {
-            let length = table.scalars;
-            self.charge_once(Feature::Table, length);
-            self.charge_once(Feature::TableSquared, length * length);
+            self.table_elements += of.scalars;
         }
     }
 }

@@ -2,7 +2,7 @@ use spirv::{Op, StorageClass};
 
 use super::error::MAX_BOUND;
 use super::fit::{Feature, amounts};
-use super::{Analysis, SpirvError};
+use super::{Analysis, Compiler, SpirvError};
 
 #[path = "../../shaders/generate.rs"]
 mod generate;
@@ -53,12 +53,12 @@ impl Module {
 
     /// An instruction that nothing else in these modules is counted with.
     fn marker(self) -> Self {
-        self.op(Op::MemoryBarrier, &[INPUT, INPUT])
+        self.op(Op::ImageWrite, &[INPUT; 3])
     }
 }
 
 fn markers(words: &[u32], constants: &[(u32, u64)]) -> f64 {
-    amounts(words, constants).unwrap()[Feature::Synchronization as usize]
+    amounts(words, constants).unwrap()[Feature::Image as usize]
 }
 
 fn power() -> Vec<u32> {
@@ -177,7 +177,7 @@ fn size_and_private_memory_make_the_weight() {
 #[test]
 fn an_analysis_is_small_and_survives_storage() {
     let plain = Analysis::of(&Shader::giant(1).spirv()).unwrap();
-    assert!(size_of::<Analysis>() <= 24 && plain.work.is_none());
+    assert!(size_of::<Analysis>() <= 32 && plain.work.is_none());
     for analysis in [plain, Analysis::of(&power()).unwrap()] {
         let stored = postcard::to_stdvec(&analysis).unwrap();
         assert_eq!(postcard::from_bytes(&stored), Ok(analysis));
@@ -204,6 +204,9 @@ fn calls_are_inlined_without_expanding_them() {
     let doubling = Analysis::of(&call_tree(2000, 2)).unwrap();
     assert_eq!(doubling.seconds(&[]), 86_400.0);
     assert!(Analysis::of(&call_tree(100_000, 1)).is_ok());
+    let [once, often] =
+        [1, 8].map(|calls| Analysis::of(&Shader::giant(1).with_calls(calls).spirv()).unwrap());
+    assert!(often.seconds(&[]) > 6.0 * once.seconds(&[]));
 }
 
 #[test]
@@ -246,6 +249,23 @@ fn workgroups_follow_their_entry_point_and_constants() {
         )
         .op(Op::SpecConstantComposite, &[UINT, 15, 11, 11, 10]);
     assert_eq!(given(&overridden.0, 7).extents, [2, 2, 64]);
+}
+
+#[test]
+fn only_mesa_pays_for_constant_tables() {
+    let function = StorageClass::Function as u32;
+    let words = Module::new()
+        .op(Op::Constant, &[UINT, 10, 1000])
+        .op(Op::TypeArray, &[11, UINT, 10])
+        .op(Op::TypePointer, &[12, function, 11])
+        .op(
+            Op::ConstantComposite,
+            &[&[11, 13], &[10; 1000][..]].concat(),
+        )
+        .main(|m| m.op(Op::Variable, &[12, 14, function, 13]));
+    let [table, plain] = [words, power()].map(|words| Analysis::of(&words).unwrap());
+    assert!(table.seconds(&[]) > table.seconds_on(Compiler::Other, &[]));
+    assert_eq!(plain.seconds(&[]), plain.seconds_on(Compiler::Other, &[]));
 }
 
 #[test]

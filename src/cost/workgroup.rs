@@ -55,7 +55,7 @@ impl Declared {
 
 impl Scan<'_> {
     /// The built-in constant overrides every execution mode.
-    pub(super) fn extents(&self, entry: u32) -> [Term; 3] {
+    fn extents(&self, entry: u32) -> [Term; 3] {
         let known = |id| self.ids.known(id).unwrap_or(1.0.into());
         if let Some(&[x, y, z]) = self.workgroups.built_in.and_then(|id| self.members(id)) {
             return [x, y, z].map(known);
