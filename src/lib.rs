@@ -12,6 +12,7 @@
 )]
 
 pub mod archive;
+mod config;
 pub mod cost;
 pub mod description;
 #[cfg(feature = "ffi")]
@@ -23,3 +24,5 @@ mod runtime;
 pub mod sim;
 mod store;
 pub mod vulkan;
+
+pub use config::{Config, Goal, Switch, SwitchError};

@@ -1,1 +1,5 @@
-//! The `policy` module.
+//! Every scheduling rule.
+
+mod rules;
+
+pub use rules::{Goal, MAX_WORKERS, Rules};

@@ -1,0 +1,3 @@
+//! The stalls.
+
+fn main() {}

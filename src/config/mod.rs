@@ -1,0 +1,182 @@
+//! What a host can set, and the `RX_VK_*` switches that override it.
+
+mod switches;
+mod values;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::platform::Qos;
+pub use crate::policy::Goal;
+use crate::policy::{MAX_WORKERS, Rules};
+use crate::vulkan::{DriverKind, Profile};
+pub use switches::{Switch, SwitchError};
+
+/// How a [`Precompiler`](crate::Precompiler) behaves. The defaults suit a game's start.
+///
+/// A field that names a switch is overridden by that environment variable. `None` leaves the
+/// choice to the driver's profile.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Config {
+    /// Whether a game is waiting, or everything should finish soonest.
+    pub goal: Goal,
+    /// The folder for lists, programs and history. Without one, nothing outlives this start.
+    pub state_dir: Option<PathBuf>,
+    /// Prewarm lists that ship with the game, in first-use order.
+    pub seed_lists: Vec<PathBuf>,
+    /// `false` destroys each pipeline as soon as it is built, which only warms the caches.
+    pub keep_pipelines: bool,
+    /// Stack bytes of each thread that may enter the driver's compiler.
+    pub stack_bytes: usize,
+    /// Read-only Metal binary archives that ship with the app.
+    pub bundled_metal_archives: Option<PathBuf>,
+    /// `RX_VK_WORKERS`: compiles at once. `None` is one for each CPU.
+    pub workers: Option<usize>,
+    /// `RX_VK_WORKER_CACHES`: a pipeline cache for each worker. `None` is on for MoltenVK.
+    pub worker_caches: Option<bool>,
+    /// `RX_VK_PCACHE_LOAD`: read and write the saved driver cache. `None` is off on Metal.
+    pub saved_cache: Option<bool>,
+    /// `RX_VK_COMPILER_SERVICE`: the service rules. `None` is on for Metal drivers.
+    pub compiler_service: Option<bool>,
+    /// `RX_VK_SLOW_COMPILE_S`: log a compile slower than this. Zero logs none.
+    pub slow_compile: Duration,
+    /// `RX_VK_PRECOMPILE_STALL_S`: log what is in flight when nothing ends for this long.
+    pub stall: Duration,
+    /// `RX_VK_GIANT_COMPILES`: giants in flight. Zero is no bound.
+    pub giant_compiles: u32,
+    /// `RX_VK_GIANT_WORDS`: SPIR-V words that make a giant. Zero makes none.
+    pub giant_words: u32,
+    /// `RX_VK_GIANT_HOLD_PRESENTS`: presents before giants start. Zero is no hold.
+    pub giant_hold_presents: u32,
+    /// `RX_VK_GIANT_HOLD_S`: the longest hold after the hand-off.
+    pub giant_hold: Duration,
+    /// `RX_VK_GIANT_ROOM_MB`: available MiB that each further giant needs. Zero is no gate.
+    pub giant_room_mb: u32,
+    /// `RX_VK_HEAVY_WEIGHT`: KiB of private memory times thousands of words that make a giant
+    /// heavy. Zero makes none by weight.
+    pub heavy_weight: u32,
+    /// `RX_VK_HEAVY_WORDS`: words that make a giant heavy. Zero makes none by size.
+    pub heavy_words: u32,
+    /// `RX_VK_ALONE_TRIES`: tries alone after the service lost a compile.
+    pub alone_tries: u32,
+    /// `RX_VK_STALE_COMPILE_S`: how long one compile keeps others back. Zero is for ever.
+    pub stale_compile: Duration,
+    /// `RX_VK_SLOW_FIRST_S`: what an earlier start found slower than this goes first.
+    pub slow_first: Duration,
+    /// `RX_VK_COMPILE_QOS`: the priority of work behind the game.
+    pub compile_qos: Qos,
+    /// `RX_VK_SKIP_LOG`: name each pipeline that a draw went without.
+    pub skip_log: bool,
+    /// `RX_VK_LMEM_LOG`: name programs with much private memory, and each pipeline's first use.
+    pub private_memory_log: bool,
+    /// `RX_VK_LMEM_LOG_MIN`: the bytes of private memory from which a program is named.
+    pub private_memory_log_min: u32,
+    /// `RX_VK_METAL_CACHE_DIR`: Metal's shader cache folder.
+    pub metal_cache_dir: Option<PathBuf>,
+    /// `RX_VK_METAL_ARCHIVE_DIR`: keep pipelines in Metal binary archives there.
+    pub metal_archive_dir: Option<PathBuf>,
+    /// `RX_VK_NO_WARM`: precompile nothing, and build each pipeline when it is asked for.
+    pub no_warm: bool,
+    /// `RX_VK_PREDICT_S`: compile time spent on predicted pipelines.
+    pub predict: Duration,
+    /// `RX_VK_TRACE`: write a timeline that Perfetto opens.
+    pub trace: Option<PathBuf>,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            goal: Goal::GameStart,
+            state_dir: None,
+            seed_lists: Vec::new(),
+            keep_pipelines: true,
+            // SPIRV-Cross recurses on the caller's stack, and untouched pages cost nothing.
+            stack_bytes: 64 << 20,
+            bundled_metal_archives: None,
+            workers: None,
+            worker_caches: None,
+            saved_cache: None,
+            compiler_service: None,
+            slow_compile: Duration::from_secs(10),
+            stall: Duration::from_secs(10),
+            giant_compiles: 4,
+            giant_words: 100_000,
+            giant_hold_presents: 1,
+            giant_hold: Duration::from_secs(60),
+            giant_room_mb: 4096,
+            heavy_weight: 1000,
+            heavy_words: 400_000,
+            alone_tries: 2,
+            stale_compile: Duration::from_secs(240),
+            slow_first: Duration::from_secs(120),
+            compile_qos: Qos::Utility,
+            skip_log: false,
+            private_memory_log: false,
+            private_memory_log_min: 1024,
+            metal_cache_dir: None,
+            metal_archive_dir: None,
+            no_warm: false,
+            predict: Duration::from_secs(30),
+            trace: None,
+        }
+    }
+}
+
+impl Config {
+    /// Fills in each `None` with what suits this driver and machine.
+    #[must_use]
+    pub fn resolved(mut self, profile: &Profile) -> Self {
+        let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.workers = Some(self.workers.unwrap_or_else(cpus).clamp(1, MAX_WORKERS));
+        self.resolved_for(profile.kind)
+    }
+
+    fn resolved_for(mut self, driver: DriverKind) -> Self {
+        let metal = matches!(driver, DriverKind::MoltenVk | DriverKind::KosmicKrisp);
+        self.worker_caches
+            .get_or_insert(driver == DriverKind::MoltenVk);
+        self.saved_cache.get_or_insert(!metal);
+        self.compiler_service.get_or_insert(metal);
+        self
+    }
+
+    /// The policy's view of this configuration. `connections` is the service's width, if known.
+    pub(crate) fn rules(&self, driver: DriverKind, connections: Option<usize>) -> Rules {
+        let config = self.clone().resolved_for(driver);
+        let service = config.compiler_service == Some(true);
+        let workers = self.workers.unwrap_or(1).clamp(1, MAX_WORKERS);
+        Rules {
+            goal: self.goal,
+            workers,
+            connections: connections.filter(|_| service).unwrap_or(workers).max(1),
+            service,
+            worker_caches: config.worker_caches == Some(true),
+            caches_hold_libraries: driver == DriverKind::MoltenVk,
+            optional_programs: (driver != DriverKind::Other).then_some(METAL_CACHE_PROGRAMS),
+            giant_compiles: self.giant_compiles as usize,
+            giant_words: self.giant_words,
+            giant_hold_presents: self.giant_hold_presents,
+            giant_hold: self.giant_hold,
+            giant_room: u64::from(self.giant_room_mb) << 20,
+            heavy_weight: self.heavy_weight as f32,
+            heavy_words: self.heavy_words,
+            alone_tries: self.alone_tries.min(100) as u8,
+            stale_compile: self.stale_compile,
+            slow_first: self.slow_first,
+            slow_compile: self.slow_compile,
+            stall: self.stall,
+            warm: !self.no_warm,
+            predict: self.predict,
+            order_by_cost: true,
+            affinity: true,
+            needed_first: true,
+            overlap: true,
+            keep_room: true,
+            learn_bound: true,
+            promote: true,
+        }
+    }
+}
+
+/// About how many libraries Metal's disk cache holds before it drops its oldest.
+const METAL_CACHE_PROGRAMS: usize = 30_000;
