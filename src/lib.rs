@@ -26,3 +26,4 @@ mod store;
 pub mod vulkan;
 
 pub use config::{Config, Goal, Switch, SwitchError};
+pub use policy::{Need, Progress};

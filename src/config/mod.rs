@@ -152,6 +152,7 @@ impl Config {
             service,
             worker_caches: config.worker_caches == Some(true),
             caches_hold_libraries: driver == DriverKind::MoltenVk,
+            cache_programs: CACHE_PROGRAMS,
             optional_programs: (driver != DriverKind::Other).then_some(METAL_CACHE_PROGRAMS),
             giant_compiles: self.giant_compiles as usize,
             giant_words: self.giant_words,
@@ -180,3 +181,6 @@ impl Config {
 
 /// About how many libraries Metal's disk cache holds before it drops its oldest.
 const METAL_CACHE_PROGRAMS: usize = 30_000;
+
+/// A MoltenVK cache keeps the Metal source of each program, some 90 KB for a large one.
+const CACHE_PROGRAMS: usize = 512;

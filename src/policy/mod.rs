@@ -1,5 +1,238 @@
-//! Every scheduling rule.
+//! Every scheduling rule, as a state machine with no threads, clock, files or Vulkan.
+//!
+//! Its caller repeats one cycle:
+//!
+//! 1. Give an input: [`Policy::submit`], [`Policy::ask`], [`Policy::compiled`] and so on.
+//! 2. Call [`Policy::admit`], which asks for the cost of each newly ready pipeline.
+//! 3. Call [`Policy::assign`] until it gives `None`, and start each task.
+//! 4. Drain [`Policy::next_notice`].
+//! 5. Come back by [`Policy::next_deadline`], with a reading if [`Policy::wants_memory`].
+//!
+//! `README.md` beside this file says why it cannot deadlock or starve.
 
+mod caches;
+mod choice;
+mod flights;
+mod giants;
+mod jobs;
+mod nested;
+mod outcomes;
+mod programs;
+mod progress;
+mod queue;
 mod rules;
+#[cfg(test)]
+mod tests;
+mod vocabulary;
 
+use std::collections::{BTreeSet, VecDeque};
+use std::time::Duration;
+
+use slab::Slab;
+use smallvec::SmallVec;
+
+use caches::Caches;
+use flights::Flight;
+use giants::Gate;
+use jobs::{Job, LANES, Lane, State};
+pub use nested::Nested;
+use programs::{Program, Stage, Tier};
+pub use progress::Progress;
+use progress::Tallies;
+use queue::Queue;
 pub use rules::{Goal, MAX_WORKERS, Rules};
+pub use vocabulary::*;
+
+pub struct Policy {
+    rules: Rules,
+    jobs: Slab<Job>,
+    programs: Slab<Program>,
+    lanes: [Queue; LANES],
+    preparations: BTreeSet<(Tier, u64, ProgramId)>,
+    /// Which pipelines wait for which unprepared program.
+    waits: BTreeSet<(ProgramId, JobId)>,
+    unestimated: VecDeque<JobId>,
+    flights: Vec<Flight>,
+    nested_waits: Vec<(WorkerId, JobId)>,
+    /// The most recently freed is last. The dispatch worker is never here.
+    idle: Vec<WorkerId>,
+    dispatch_worker: Option<WorkerId>,
+    worker_count: usize,
+    spare_workers: usize,
+    caches: Caches,
+    gate: Gate,
+    tallies: Tallies,
+    notices: VecDeque<Notice>,
+    arrivals: u64,
+    presents: u32,
+    programs_built: usize,
+    spent_predicting: Duration,
+    /// Since when nothing has ended, while a stall is still to be reported.
+    quiet_since: Option<Time>,
+    handed_off_at: Option<Time>,
+    listed: bool,
+    sealed: bool,
+    closed: bool,
+}
+
+impl Policy {
+    pub fn new(rules: Rules) -> Self {
+        let holds = rules.service && rules.goal == Goal::GameStart && rules.giant_hold_presents > 0;
+        let workers = rules.workers;
+        // One worker means one compile at a time, for drivers that go wrong with more.
+        let dispatch_worker = (rules.keep_room && workers > 1).then_some(workers);
+        let worker_count = workers + usize::from(dispatch_worker.is_some());
+        let mut caches = Caches::default();
+        (0..worker_count).for_each(|_| caches.add());
+        Self {
+            rules,
+            jobs: Slab::new(),
+            programs: Slab::new(),
+            lanes: Default::default(),
+            preparations: BTreeSet::new(),
+            waits: BTreeSet::new(),
+            unestimated: VecDeque::new(),
+            flights: Vec::new(),
+            nested_waits: Vec::new(),
+            idle: (0..workers).rev().collect(),
+            dispatch_worker,
+            worker_count,
+            spare_workers: 0,
+            caches,
+            gate: Gate::new(holds),
+            tallies: Tallies::default(),
+            notices: VecDeque::new(),
+            arrivals: 0,
+            presents: 0,
+            programs_built: 0,
+            spent_predicting: Duration::ZERO,
+            quiet_since: None,
+            handed_off_at: None,
+            listed: false,
+            sealed: false,
+            closed: false,
+        }
+    }
+
+    /// The workers that tasks may be given to, the one kept for a blocked dispatch included.
+    pub fn worker_count(&self) -> usize {
+        self.worker_count
+    }
+
+    /// Answers [`Notice::WorkerWanted`]. The new worker's index is the old count.
+    pub fn add_worker(&mut self) {
+        self.idle.insert(0, self.worker_count);
+        self.worker_count += 1;
+        self.caches.add();
+    }
+
+    pub fn submit(&mut self, programs: &[ProgramId], need: Need) -> JobId {
+        let mut programs = SmallVec::from_slice(programs);
+        programs.sort_unstable();
+        programs.dedup();
+        let id = JobId(self.jobs.vacant_key() as u32);
+        let (mut unprepared, mut broken) = (0, None);
+        for &program in &programs {
+            self.add_user(program);
+            match self.program(program).stage {
+                Stage::Prepared => {}
+                Stage::Broken => broken = Some(program),
+                Stage::Queued | Stage::Preparing => {
+                    self.waits.insert((program, id));
+                    unprepared += 1;
+                }
+            }
+        }
+        let job = Job::new(
+            programs,
+            unprepared,
+            self.note_need(need),
+            self.next_arrival(),
+        );
+        self.tallies.count(&job, self.rules.warm, 1);
+        self.jobs.insert(job);
+        match broken {
+            Some(program) => self.refuse(id, Refusal::Unprepared(program)),
+            None if unprepared == 0 => self.unestimated.push_back(id),
+            None => self.hasten_programs_of(id),
+        }
+        id
+    }
+
+    /// The pipeline was submitted again: the sooner need holds, and a release is taken back.
+    pub fn resubmit(&mut self, id: JobId, need: Need) {
+        let (need, arrival) = (self.note_need(need), self.next_arrival());
+        let job = self.job(id);
+        if need < job.need || job.released {
+            self.update(id, |job| {
+                (job.need, job.arrival, job.released) = (need.min(job.need), arrival, false)
+            });
+            self.hasten_programs_of(id);
+        }
+    }
+
+    /// A draw went without the pipeline, or a dispatch is blocked on it (rule 11).
+    pub fn ask(&mut self, id: JobId, urgency: Urgency) {
+        let job = self.job(id);
+        if self.rules.promote && urgency > job.urgency && job.state != State::Done {
+            let arrival = self.next_arrival();
+            self.update(id, |job| (job.urgency, job.arrival) = (urgency, arrival));
+            self.hasten_programs_of(id);
+        }
+    }
+
+    /// A list is on its way, so unlisted pipelines must not take the workers meanwhile.
+    pub fn expect_list(&mut self) {
+        self.note_need(Need::Listed);
+    }
+
+    /// Everything that the start needs has been submitted, so the hand-off may come.
+    pub fn seal(&mut self) {
+        self.sealed = true;
+    }
+
+    /// A frame was presented, which also means that the host has taken over.
+    pub fn present(&mut self, now: Time) {
+        self.presents = self.presents.saturating_add(1);
+        self.hand_off(now);
+    }
+
+    /// Nothing more starts (rule 23).
+    pub fn close(&mut self) {
+        self.closed = true;
+    }
+
+    pub fn next_notice(&mut self) -> Option<Notice> {
+        self.notices.pop_front()
+    }
+
+    /// When time alone next changes a decision. `None` while idle.
+    pub fn next_deadline(&self, now: Time) -> Option<Time> {
+        let expiries = self
+            .flights
+            .iter()
+            .filter_map(|flight| self.expiry(flight, now));
+        let timers = [self.hold_ends(), self.stall_due(), self.memory_due()];
+        expiries
+            .chain(timers.into_iter().flatten())
+            .min()
+            .filter(|_| !self.closed)
+    }
+
+    fn lane(&self, lane: Lane) -> &Queue {
+        &self.lanes[lane as usize]
+    }
+
+    fn next_arrival(&mut self) -> u64 {
+        self.arrivals += 1;
+        self.arrivals
+    }
+
+    fn note_need(&mut self, need: Need) -> Need {
+        if need == Need::Listed && !self.rules.needed_first {
+            return Need::Unlisted;
+        }
+        self.listed |= need == Need::Listed;
+        need
+    }
+}

@@ -1,0 +1,95 @@
+//! What each pipeline cache holds, and when it must be replaced (rules 1 and 10).
+
+use rustc_hash::FxHashSet;
+
+use super::queue::UNGROUPED;
+use super::{Attempt, CacheUse, JobId, Policy, ProgramId, WorkerId};
+
+#[derive(Default)]
+struct Cache {
+    programs: FxHashSet<ProgramId>,
+    spoiled: bool,
+}
+
+/// One for each worker. A shared cache is the first of them.
+#[derive(Default)]
+pub(super) struct Caches(Vec<Cache>);
+
+impl Caches {
+    pub fn add(&mut self) {
+        self.0.push(Cache::default());
+    }
+
+    pub fn holds(&self, worker: WorkerId, program: ProgramId) -> bool {
+        let cache = &self.0[worker];
+        !cache.spoiled && cache.programs.contains(&program)
+    }
+
+    pub fn holder(&self, program: ProgramId) -> Option<WorkerId> {
+        if program == UNGROUPED {
+            return None;
+        }
+        (0..self.0.len()).find(|&worker| self.holds(worker, program))
+    }
+}
+
+impl Policy {
+    fn cache_of(&self, worker: WorkerId) -> usize {
+        if self.rules.worker_caches { worker } else { 0 }
+    }
+
+    /// Picks the cache for a compile that starts now, and notes what will be in it.
+    pub(super) fn take_cache(&mut self, worker: WorkerId, id: JobId) -> CacheUse {
+        let (rules, job) = (&self.rules, &self.jobs[id.0 as usize]);
+        // MoltenVK keeps a specialized array length's libraries in a map that has no lock.
+        let races = rules.caches_hold_libraries
+            && !rules.worker_caches
+            && job
+                .programs
+                .iter()
+                .any(|&id| self.program(id).facts.specialized_array);
+        if (job.attempt != Attempt::First && job.losses > 0) || races {
+            return CacheUse::Private;
+        }
+        if !rules.worker_caches && !rules.caches_hold_libraries {
+            return CacheUse::Kept;
+        }
+        let limit = rules.cache_programs
+            * if rules.worker_caches {
+                1
+            } else {
+                rules.workers
+            };
+        let at = self.cache_of(worker);
+        let cache = &mut self.caches.0[at];
+        let brings_news = job
+            .programs
+            .first()
+            .is_none_or(|id| !cache.programs.contains(id));
+        // A cache that is still hitting gets more rope, so that a group is not cut in two.
+        let full = limit > 0 && cache.programs.len() >= if brings_news { limit } else { 2 * limit };
+        let renew = cache.spoiled || full;
+        if renew {
+            cache.programs.clear();
+            cache.spoiled = false;
+        }
+        cache.programs.extend(&job.programs);
+        if job.programs.is_empty() {
+            // A closure that names no program still fills the cache.
+            cache
+                .programs
+                .insert(ProgramId(u32::MAX - 1 - (job.arrival % (1 << 30)) as u32));
+        }
+        if renew {
+            CacheUse::Renewed
+        } else {
+            CacheUse::Kept
+        }
+    }
+
+    /// A failed library stays failed in its cache, and would fail other pipelines too.
+    pub(super) fn spoil_cache(&mut self, worker: WorkerId) {
+        let at = self.cache_of(worker);
+        self.caches.0[at].spoiled |= self.rules.caches_hold_libraries;
+    }
+}

@@ -1,0 +1,241 @@
+//! What starts next, and on which worker (rules 11 and 16 to 20).
+
+use super::flights::Load;
+use super::jobs::Lane;
+use super::programs::Tier;
+use super::{Attempt, Goal, JobId, Policy, Squeeze, Task, Time, Work, WorkerId};
+
+type Choice = Option<(WorkerId, Work)>;
+
+const BACKGROUND: [(Tier, Lane); 4] = [
+    (Tier::First, Lane::First),
+    (Tier::Unlisted, Lane::Unlisted),
+    (Tier::Later, Lane::Later),
+    (Tier::Predicted, Lane::Predicted),
+];
+
+impl Policy {
+    /// The next task to start. Call it until it gives `None`, after every input and at
+    /// [`Self::next_deadline`]; a needless call is harmless.
+    pub fn assign(&mut self, now: Time) -> Option<Task> {
+        while !self.closed {
+            self.watch_flights(now);
+            self.review_handoff(now);
+            self.review_hold(now);
+            let (worker, work) = self.choose(now)?;
+            if !matches!(work, Work::Compile(id) if self.refuse_if_doomed(id)) {
+                return Some(self.start(worker, work, now));
+            }
+        }
+        None
+    }
+
+    fn choose(&mut self, now: Time) -> Choice {
+        if let Some(program) = self.next_preparation(Tier::Dispatch) {
+            return Some((self.worker_for_dispatch(None)?, Work::Prepare(program)));
+        }
+        if let Some(id) = self.lane(Lane::Dispatch).first() {
+            let needs_quiet = self.job(id).attempt == Attempt::Solo;
+            if needs_quiet && self.load(now).ordinary_compiles > 0 {
+                return None;
+            }
+            return Some((self.worker_for_dispatch(Some(id))?, Work::Compile(id)));
+        }
+
+        // The most recently freed worker is awake already.
+        let worker = *self.idle.last()?;
+        let load = self.load(now);
+        if load.solo {
+            return None;
+        }
+        if let Some(program) = self.next_preparation(Tier::Draw) {
+            return Some((worker, Work::Prepare(program)));
+        }
+        // A draw never waits for giants alone to end.
+        let draw = self.lane(Lane::Draw).first();
+        if let Some(id) = draw.filter(|_| self.can_compile(&load) || load.ordinary_compiles == 0) {
+            return Some((self.warm_worker(id).unwrap_or(worker), Work::Compile(id)));
+        }
+        if load.tasks >= self.task_limit() {
+            return None;
+        }
+        if !self.rules.overlap && self.is_preparing(Tier::Later) {
+            return Some((worker, Work::Prepare(self.next_preparation(Tier::Later)?)));
+        }
+        if self.can_compile(&load) {
+            if let Some(id) = self.lane(Lane::Again).first() {
+                return Some((worker, Work::Compile(id)));
+            }
+            match self.lane(Lane::Solo).first() {
+                Some(id) if load.tasks == 0 => return Some((worker, Work::Compile(id))),
+                Some(_) if load.giants == 0 => return None,
+                // No further giant starts, and ordinary work goes on until these have ended.
+                Some(_) => {}
+                None => {
+                    if let Some(id) = self.next_guarded(&load, now) {
+                        return Some((worker, Work::Compile(id)));
+                    }
+                }
+            }
+        }
+        self.choose_background(worker, &load).or_else(|| {
+            let id = self
+                .lane(Lane::SoloGiant)
+                .first()
+                .filter(|_| load.tasks == 0)?;
+            self.held_back(self.job(id))
+                .is_none()
+                .then_some((worker, Work::Compile(id)))
+        })
+    }
+
+    fn choose_background(&mut self, worker: WorkerId, load: &Load) -> Choice {
+        let can_compile = self.can_compile(load);
+        let compile_first = load.compiles < self.overlapping_compiles();
+        for (tier, lane) in BACKGROUND {
+            let preparation = self.next_preparation(tier);
+            if preparation.is_none() && self.lane(lane).is_empty() {
+                continue;
+            }
+            if !self.is_open(tier) {
+                return None;
+            }
+            let preparation = preparation.map(|program| (worker, Work::Prepare(program)));
+            if !can_compile || (preparation.is_some() && !compile_first) {
+                if preparation.is_some() {
+                    return preparation;
+                }
+                continue;
+            }
+            let choice = self.take_own(lane, worker).or(preparation);
+            let choice = choice.or_else(|| self.steal(tier, lane, worker, load));
+            if choice.is_some() {
+                return choice;
+            }
+        }
+        None
+    }
+
+    fn is_open(&self, tier: Tier) -> bool {
+        match tier {
+            Tier::Unlisted => !(self.listed && self.title_has_priority()),
+            Tier::Later => !self.title_has_priority(),
+            Tier::Predicted => self.is_handed_off() && self.may_predict(),
+            _ => true,
+        }
+    }
+
+    pub(super) fn may_predict(&self) -> bool {
+        let fits = self
+            .rules
+            .optional_programs
+            .is_none_or(|most| self.programs_built < most);
+        self.rules.warm && fits && self.spent_predicting < self.rules.predict
+    }
+
+    /// A job for an idle worker whose cache has its program, or else from a group that nobody owns.
+    fn take_own(&mut self, lane: Lane, worker: WorkerId) -> Choice {
+        let queue = &mut self.lanes[lane as usize];
+        let owned = |&idle: &WorkerId| Some((idle, queue.best_group(Some(idle))?));
+        let owned = self
+            .rules
+            .worker_caches
+            .then(|| self.idle.iter().rev().find_map(owned));
+        let (worker, group) = owned
+            .flatten()
+            .or_else(|| Some((worker, queue.best_group(None)?)))?;
+        queue.claim(group, worker);
+        Some((worker, Work::Compile(queue.first_in(group)?)))
+    }
+
+    /// A job from a busy worker's group. It costs a second library compile, so it is taken only
+    /// when a connection would otherwise stand idle and no other work is on its way.
+    fn steal(&self, tier: Tier, lane: Lane, thief: WorkerId, load: &Load) -> Choice {
+        if load.compiles >= self.rules.connections || self.is_preparing(tier) {
+            return None;
+        }
+        let queue = self.lane(lane);
+        let groups = (0..self.worker_count).filter_map(|owner| queue.best_group(Some(owner)));
+        let appeal = |&group: &_| {
+            (
+                self.caches.holds(thief, group),
+                queue.seconds_in(group).to_bits(),
+            )
+        };
+        Some((
+            thief,
+            Work::Compile(queue.first_in(groups.max_by_key(appeal)?)?),
+        ))
+    }
+
+    fn warm_worker(&self, id: JobId) -> Option<WorkerId> {
+        let &program = self
+            .job(id)
+            .programs
+            .first()
+            .filter(|_| self.rules.worker_caches)?;
+        let warm = |&worker: &WorkerId| self.rules.affinity && self.caches.holds(worker, program);
+        self.idle.iter().copied().find(warm)
+    }
+
+    fn worker_for_dispatch(&self, job: Option<JobId>) -> Option<WorkerId> {
+        let kept = self.dispatch_worker.filter(|&worker| !self.is_busy(worker));
+        job.and_then(|id| self.warm_worker(id))
+            .or(kept)
+            .or(self.idle.last().copied())
+    }
+
+    /// Whether any program as urgent as `tier` is queued or being prepared.
+    pub(super) fn is_preparing(&self, tier: Tier) -> bool {
+        let in_flight = self.flights.iter().any(|flight| {
+            !flight.stale
+                && matches!(flight.task.work, Work::Prepare(id) if self.program(id).tier <= tier)
+        });
+        in_flight || self.next_preparation(tier).is_some()
+    }
+
+    pub(super) fn ordinary_work_is_queued(&self) -> bool {
+        let lanes = [
+            Lane::Draw,
+            Lane::Again,
+            Lane::First,
+            Lane::Unlisted,
+            Lane::Later,
+        ];
+        lanes.iter().any(|&lane| !self.lane(lane).is_empty()) || self.is_preparing(Tier::Later)
+    }
+
+    /// Compiles that go ahead of preparing. A service works in another process, so it is kept fed.
+    /// Elsewhere both use the same CPUs, and knowing every cost early gives the better order.
+    fn overlapping_compiles(&self) -> usize {
+        let fed = self.rules.connections.min(self.rules.workers / 2);
+        if self.rules.service { fed.max(1) } else { 1 }
+    }
+
+    fn keeps_room(&self) -> bool {
+        self.rules.keep_room && self.rules.goal == Goal::GameStart && self.is_handed_off()
+    }
+
+    fn task_limit(&self) -> usize {
+        let limit = self.rules.workers - usize::from(self.keeps_room());
+        // Pressure is system-wide and may never ease, so one task always runs.
+        match self.gate.squeeze() {
+            Squeeze::None => limit.max(1),
+            Squeeze::Warning => (limit / 2).max(1),
+            Squeeze::Critical => 1,
+        }
+    }
+
+    pub(super) fn compile_limit(&self) -> usize {
+        let connections = if self.keeps_room() {
+            self.rules.connections - 1
+        } else {
+            usize::MAX
+        };
+        self.task_limit().min(connections.max(1))
+    }
+
+    fn can_compile(&self, load: &Load) -> bool {
+        load.compiles < self.compile_limit()
+    }
+}

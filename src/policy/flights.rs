@@ -1,0 +1,205 @@
+//! Work in flight: starting it, weighing it and watching it (rules 12 and 14).
+
+use std::time::Duration;
+
+use super::jobs::State;
+use super::{
+    Attempt, CacheUse, Class, Goal, Notice, Policy, Task, Time, Urgency, Wait, Work, WorkerId,
+};
+
+/// Workers that may be started in place of stuck ones.
+const SPARE_WORKERS: usize = 64;
+
+pub(super) struct Flight {
+    pub task: Task,
+    pub started: Time,
+    pub stale: bool,
+    /// Something was in flight when it started.
+    pub crowded: bool,
+    /// Something started after it.
+    pub disturbed: bool,
+    /// The service's death under it has been counted.
+    pub mourned: bool,
+    /// It is charged to the time allowed for predicted pipelines.
+    pub optional: bool,
+}
+
+impl Flight {
+    pub fn is_giant(&self) -> bool {
+        self.task.class != Class::Ordinary
+    }
+}
+
+/// What is in flight and still counts.
+#[derive(Default)]
+pub(super) struct Load {
+    pub tasks: usize,
+    pub compiles: usize,
+    pub ordinary_compiles: usize,
+    pub giants: usize,
+    /// A heavy compile or a lone retry.
+    pub alone: bool,
+    /// An ordinary compile that must have the driver to itself.
+    pub solo: bool,
+    /// A dispatch is blocked.
+    pub dispatch: bool,
+}
+
+impl Policy {
+    pub(super) fn load(&self, now: Time) -> Load {
+        let mut load = Load::default();
+        let patience = self.giant_patience();
+        for flight in &self.flights {
+            let task = &flight.task;
+            let lingers = flight.is_giant() && now < flight.started.saturating_add(patience);
+            if flight.stale && !lingers {
+                continue;
+            }
+            let compile = matches!(task.work, Work::Compile(_));
+            load.tasks += 1;
+            load.compiles += usize::from(compile);
+            load.ordinary_compiles += usize::from(compile && !flight.is_giant());
+            load.giants += usize::from(flight.is_giant());
+            load.alone |= task.class == Class::Heavy || task.attempt >= Attempt::Alone;
+            load.solo |= task.attempt == Attempt::Solo && !flight.is_giant();
+            load.dispatch |= self.urgency_of(task.work) == Urgency::Dispatch;
+        }
+        load
+    }
+
+    fn urgency_of(&self, work: Work) -> Urgency {
+        match work {
+            Work::Prepare(id) => self.program(id).tier.urgency(),
+            Work::Compile(id) => self.job(id).urgency,
+        }
+    }
+
+    pub(super) fn start(&mut self, worker: WorkerId, work: Work, now: Time) -> Task {
+        let nested = self.is_busy(worker);
+        let mut task = Task {
+            worker,
+            work,
+            class: Class::Ordinary,
+            urgency: self.urgency_of(work),
+            attempt: Attempt::First,
+            cache: CacheUse::Private,
+            waited_for: Wait::Worker,
+            behind: false,
+        };
+        let mut optional = false;
+        match work {
+            Work::Prepare(id) => self.begin_preparing(id),
+            Work::Compile(id) => {
+                self.update(id, |job| job.state = State::Running);
+                // The outer task is still using this worker's cache.
+                if !nested {
+                    task.cache = self.take_cache(worker, id);
+                }
+                let job = self.job(id);
+                (task.class, task.attempt) = (job.class, job.attempt);
+                optional = job.is_optional(self.rules.warm);
+                if job.attempt == Attempt::Solo {
+                    task.waited_for = Wait::Quiet;
+                } else if job.urgency != Urgency::Dispatch && (job.is_giant() || job.runs_alone()) {
+                    task.waited_for = self.gate.refusal;
+                }
+            }
+        }
+        task.behind = self.rules.goal == Goal::GameStart
+            && task.urgency == Urgency::Nobody
+            && (self.is_handed_off()
+                || (task.class != Class::Ordinary && !self.title_awaits_work(work)));
+
+        let crowded = !self.flights.is_empty();
+        if !crowded {
+            self.quiet_since = Some(now);
+        }
+        for flight in &mut self.flights {
+            flight.disturbed = true;
+        }
+        self.idle.retain(|&idle| idle != worker);
+        self.flights.push(Flight {
+            task,
+            started: now,
+            stale: false,
+            crowded,
+            disturbed: false,
+            mourned: false,
+            optional,
+        });
+        task
+    }
+
+    /// Takes the worker's innermost task out of flight.
+    pub(super) fn land(&mut self, worker: WorkerId, now: Time) -> Option<Flight> {
+        let at = self
+            .flights
+            .iter()
+            .rposition(|flight| flight.task.worker == worker)?;
+        let flight = self.flights.remove(at);
+        self.nested_waits.retain(|&(waiter, _)| waiter != worker);
+        if !self.is_busy(worker) && Some(worker) != self.dispatch_worker {
+            self.idle.push(worker);
+        }
+        self.quiet_since = (!self.flights.is_empty()).then_some(now);
+        Some(flight)
+    }
+
+    pub(super) fn is_busy(&self, worker: WorkerId) -> bool {
+        self.flights
+            .iter()
+            .any(|flight| flight.task.worker == worker)
+    }
+
+    /// The tasks in flight.
+    pub fn in_flight(&self) -> impl Iterator<Item = &Task> {
+        self.flights.iter().map(|flight| &flight.task)
+    }
+
+    /// When this flight next stops counting for something.
+    pub(super) fn expiry(&self, flight: &Flight, now: Time) -> Option<Time> {
+        let limit = if flight.stale {
+            self.giant_patience()
+        } else {
+            self.rules.stale_compile
+        };
+        let expiry = flight.started.checked_add(limit)?;
+        (!limit.is_zero() && (!flight.stale || (flight.is_giant() && expiry > now)))
+            .then_some(expiry)
+    }
+
+    pub(super) fn stall_due(&self) -> Option<Time> {
+        let period = Some(self.rules.stall).filter(|period| !period.is_zero())?;
+        self.quiet_since?.checked_add(period)
+    }
+
+    pub(super) fn watch_flights(&mut self, now: Time) {
+        for at in 0..self.flights.len() {
+            let flight = &self.flights[at];
+            if flight.stale || self.expiry(flight, now).is_none_or(|expiry| expiry > now) {
+                continue;
+            }
+            let work = flight.task.work;
+            self.flights[at].stale = true;
+            if let Work::Compile(id) = work {
+                self.update(id, |job| job.stale = true);
+            }
+            self.notices.push_back(Notice::Stale(work));
+            let stuck = self.flights.iter().filter(|flight| flight.stale).count();
+            if self.spare_workers < stuck.min(SPARE_WORKERS) {
+                self.spare_workers += 1;
+                self.notices.push_back(Notice::WorkerWanted);
+            }
+        }
+        if self.stall_due().is_some_and(|due| due <= now) {
+            // One line for each stall, however long it lasts.
+            self.quiet_since = None;
+            let age = |flight: &Flight| -> Duration { now.saturating_sub(flight.started) };
+            let flights = self
+                .flights
+                .iter()
+                .map(|flight| (flight.task.work, age(flight)));
+            self.notices.push_back(Notice::Stall(flights.collect()));
+        }
+    }
+}

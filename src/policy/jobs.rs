@@ -1,0 +1,268 @@
+//! A pipeline's record, and the lane that it waits in.
+
+use smallvec::SmallVec;
+
+use super::queue::{Entry, Order, UNGROUPED};
+use super::{
+    Attempt, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal, Urgency,
+    Verdict,
+};
+
+/// A compile expected to take this long is a giant, whatever its size.
+const GIANT_SECONDS: f32 = 30.0;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum State {
+    /// This many of its programs are not prepared yet.
+    Unprepared(u32),
+    Ready,
+    Running,
+    Done,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lane {
+    Dispatch,
+    Draw,
+    Again,
+    Solo,
+    /// Subject to the giants' bounds but not to their hold: lone retries and the title's giants.
+    Guarded,
+    Giant,
+    SoloGiant,
+    First,
+    Unlisted,
+    Later,
+    Predicted,
+}
+
+pub(super) const LANES: usize = Lane::Predicted as usize + 1;
+
+pub(super) struct Job {
+    /// The costliest comes first once they are prepared.
+    pub programs: SmallVec<[ProgramId; 2]>,
+    pub state: State,
+    pub need: Need,
+    pub urgency: Urgency,
+    pub class: Class,
+    pub attempt: Attempt,
+    pub losses: u8,
+    pub seconds: f32,
+    pub arrival: u64,
+    pub slow: bool,
+    pub stale: bool,
+    pub released: bool,
+    place: Option<(Lane, ProgramId, Order)>,
+}
+
+impl Job {
+    pub fn new(
+        programs: SmallVec<[ProgramId; 2]>,
+        unprepared: u32,
+        need: Need,
+        arrival: u64,
+    ) -> Self {
+        Self {
+            programs,
+            state: State::Unprepared(unprepared),
+            need,
+            urgency: Urgency::Nobody,
+            class: Class::Ordinary,
+            attempt: Attempt::First,
+            losses: 0,
+            seconds: 0.0,
+            arrival,
+            slow: false,
+            stale: false,
+            released: false,
+            place: None,
+        }
+    }
+
+    pub fn is_giant(&self) -> bool {
+        self.class != Class::Ordinary
+    }
+
+    pub fn runs_alone(&self) -> bool {
+        self.class == Class::Heavy || self.attempt >= Attempt::Alone
+    }
+
+    /// Nobody has asked for it, and it may never be built.
+    pub fn is_optional(&self, warm: bool) -> bool {
+        self.urgency == Urgency::Nobody && (self.need == Need::Predicted || !warm)
+    }
+}
+
+impl Policy {
+    pub(super) fn job(&self, id: JobId) -> &Job {
+        &self.jobs[id.0 as usize]
+    }
+
+    /// The only way that a job changes, so that its lane and the tallies always follow it.
+    pub(super) fn update(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
+        let job = &mut self.jobs[id.0 as usize];
+        if let Some((lane, group, order)) = job.place.take() {
+            self.lanes[lane as usize].remove(Entry {
+                group,
+                order,
+                job: id,
+                seconds: job.seconds,
+            });
+        }
+        self.tallies.count(job, self.rules.warm, -1);
+        edit(job);
+        self.tallies.count(job, self.rules.warm, 1);
+
+        let job = self.job(id);
+        let Some(lane) = self.lane_for(job) else {
+            return;
+        };
+        let follows_program = self.rules.affinity
+            && self.rules.worker_caches
+            && matches!(lane, Lane::First | Lane::Unlisted | Lane::Later);
+        let group = job
+            .programs
+            .first()
+            .copied()
+            .filter(|_| follows_program)
+            .unwrap_or(UNGROUPED);
+        let order = self.order_in(lane, job);
+        let entry = Entry {
+            group,
+            order,
+            job: id,
+            seconds: job.seconds,
+        };
+        self.lanes[lane as usize].insert(entry, || self.caches.holder(group));
+        self.jobs[id.0 as usize].place = Some((lane, group, order));
+    }
+
+    fn lane_for(&self, job: &Job) -> Option<Lane> {
+        if job.state != State::Ready || job.released {
+            return None;
+        }
+        if job.is_optional(self.rules.warm) {
+            // A guess is not worth a giant's minutes or a second try.
+            let plain = !job.is_giant() && job.attempt == Attempt::First;
+            return (self.rules.warm && plain).then_some(Lane::Predicted);
+        }
+        let holdable = job.is_giant() && job.need != Need::Title;
+        Some(match (job.urgency, job.attempt) {
+            (Urgency::Dispatch, _) => Lane::Dispatch,
+            (Urgency::Nobody, Attempt::Solo) if holdable => Lane::SoloGiant,
+            (_, Attempt::Solo) => Lane::Solo,
+            _ if holdable => Lane::Giant,
+            _ if job.is_giant() || job.runs_alone() => Lane::Guarded,
+            (Urgency::Draw, _) => Lane::Draw,
+            (_, Attempt::Again) => Lane::Again,
+            _ => match job.need {
+                Need::Title | Need::Listed => Lane::First,
+                Need::Unlisted => Lane::Unlisted,
+                Need::Later | Need::Predicted => Lane::Later,
+            },
+        })
+    }
+
+    /// Rules 13 and 16. Where all of a lane is awaited, the longest go first, which shortens the
+    /// tail. Behind the game the host's own order is the best guess at what play needs next.
+    fn order_in(&self, lane: Lane, job: &Job) -> Order {
+        let all_awaited = match lane {
+            Lane::Guarded | Lane::Giant | Lane::SoloGiant => {
+                let band = if job.urgency == Urgency::Draw {
+                    0
+                } else if job.slow {
+                    1
+                } else {
+                    2
+                };
+                if self.rules.order_by_cost || band < 2 {
+                    return Order::longest_first(band, job.seconds);
+                }
+                false
+            }
+            Lane::First | Lane::Unlisted | Lane::Later => {
+                self.rules.goal == Goal::FinishAll || self.title_awaits(job.need)
+            }
+            _ => false,
+        };
+        if all_awaited && self.rules.order_by_cost {
+            Order::longest_first(0, job.seconds)
+        } else {
+            Order::by_arrival(job.arrival)
+        }
+    }
+
+    /// Queues each job whose programs have become ready. Call it after every other input.
+    pub fn admit(&mut self, mut estimate: impl FnMut(JobId) -> Estimate) {
+        while let Some(id) = self.unestimated.pop_front() {
+            let job = self.jobs.get(id.0 as usize);
+            if job.is_some_and(|job| job.state == State::Unprepared(0)) {
+                self.admit_one(id, estimate(id));
+            }
+        }
+    }
+
+    fn admit_one(&mut self, id: JobId, estimate: Estimate) {
+        if estimate.verdict == Verdict::SetAside {
+            return self.refuse(id, Refusal::SetAside);
+        }
+        // `max` also turns a NaN into the floor.
+        let seconds = estimate.measured.unwrap_or(estimate.predicted).max(1e-6);
+        let seconds = seconds.min(1e6);
+        let slow_first = self.rules.slow_first.as_secs_f32();
+        let slow = slow_first > 0.0 && estimate.measured.is_some_and(|took| took > slow_first);
+        let class = self.classify(id, seconds, slow);
+        let programs = &self.job(id).programs;
+        let cost = |at: &usize| self.program(programs[*at]).facts.seconds;
+        let costliest = (0..programs.len()).max_by(|a, b| cost(a).total_cmp(&cost(b)));
+        self.update(id, |job| {
+            (job.state, job.seconds, job.slow, job.class) = (State::Ready, seconds, slow, class);
+            if let Some(costliest) = costliest {
+                job.programs.swap(0, costliest);
+            }
+            if estimate.verdict == Verdict::Suspect {
+                job.attempt = Attempt::Solo;
+            }
+        });
+    }
+
+    fn classify(&self, id: JobId, seconds: f32, slow: bool) -> Class {
+        let rules = &self.rules;
+        let facts = || {
+            self.job(id)
+                .programs
+                .iter()
+                .map(|&id| self.program(id).facts)
+        };
+        let words = facts().map(|facts| facts.words).max().unwrap_or(0);
+        let weight = facts().map(|facts| facts.weight).fold(0.0, f32::max);
+        let giant =
+            rules.giant_words > 0 && (words >= rules.giant_words || seconds >= GIANT_SECONDS);
+        let heavy = (rules.heavy_words > 0 && words >= rules.heavy_words)
+            || (rules.heavy_weight > 0.0 && weight >= rules.heavy_weight);
+        match (giant || slow, heavy && rules.service) {
+            (false, _) => Class::Ordinary,
+            (true, false) => Class::Giant,
+            (true, true) => Class::Heavy,
+        }
+    }
+
+    pub(super) fn refuse(&mut self, id: JobId, why: Refusal) {
+        self.stop_waiting(id);
+        self.update(id, |job| job.state = State::Done);
+        self.notices.push_back(Notice::Refused(id, why));
+    }
+
+    /// The host no longer wants this pipeline. A compile in flight runs to its end first.
+    pub fn release(&mut self, id: JobId) {
+        self.update(id, |job| job.released = true);
+        if self.job(id).state == State::Running {
+            return;
+        }
+        self.stop_waiting(id);
+        self.notices.push_back(Notice::JobGone(id));
+        for program in self.jobs.remove(id.0 as usize).programs {
+            self.drop_user(program);
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A closure or translator that blocks on another pipeline while it holds a worker.
+
+use super::jobs::State;
+use super::programs::Stage;
+use super::{JobId, Policy, Task, Time, Work, WorkerId};
+
+/// Tasks that one worker may have under way, one inside another.
+const MAX_DEPTH: usize = 64;
+
+/// What a worker that needs an unfinished pipeline should do.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Nested {
+    /// Do this inside the current task, then ask again.
+    Run(Task),
+    /// Another worker is on it: ask again when any task has ended.
+    Wait,
+    /// The pipeline waits for this very task, or the chain is too deep.
+    Cycle,
+}
+
+impl Policy {
+    /// No hold or bound applies here: the worker is taken either way, and its waiting for another
+    /// to come free could be a deadlock.
+    pub fn need_within(&mut self, worker: WorkerId, id: JobId, now: Time) -> Nested {
+        self.give_up_within(worker);
+        if self
+            .flights
+            .iter()
+            .filter(|flight| flight.task.worker == worker)
+            .count()
+            >= MAX_DEPTH
+        {
+            return Nested::Cycle;
+        }
+        let job = self.job(id);
+        let queued = job
+            .programs
+            .iter()
+            .find(|&&id| self.program(id).stage == Stage::Queued);
+        let work = match job.state {
+            State::Ready => Some(Work::Compile(id)),
+            State::Unprepared(_) => queued.map(|&id| Work::Prepare(id)),
+            State::Running | State::Done => None,
+        };
+        if let Some(work) = work {
+            return Nested::Run(self.start(worker, work, now));
+        }
+        if self.waits_for(id, worker) {
+            return Nested::Cycle;
+        }
+        self.nested_waits.push((worker, id));
+        Nested::Wait
+    }
+
+    /// The worker waits no longer, and goes on with its own task.
+    pub fn give_up_within(&mut self, worker: WorkerId) {
+        self.nested_waits.retain(|&(waiter, _)| waiter != worker);
+    }
+
+    /// Whether the job cannot end before `worker`'s tasks do.
+    fn waits_for(&self, id: JobId, worker: WorkerId) -> bool {
+        let mut awaited = vec![id];
+        let mut next = 0;
+        while let Some(&id) = awaited.get(next) {
+            next += 1;
+            let Some(job) = self.jobs.get(id.0 as usize) else {
+                continue;
+            };
+            for task in self.in_flight() {
+                let needed = match task.work {
+                    Work::Compile(running) => running == id,
+                    Work::Prepare(program) => job.programs.contains(&program),
+                };
+                if needed && task.worker == worker {
+                    return true;
+                }
+                for &(waiter, further) in &self.nested_waits {
+                    if needed && waiter == task.worker && !awaited.contains(&further) {
+                        awaited.push(further);
+                    }
+                }
+            }
+        }
+        false
+    }
+}

@@ -1,0 +1,187 @@
+//! The preparation: programs, and the pipelines that wait for them (rules 4 and 19).
+
+use super::jobs::State;
+use super::{JobId, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
+
+/// How soon a program is needed: as soon as the soonest pipeline that uses it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Tier {
+    Dispatch,
+    Draw,
+    First,
+    Unlisted,
+    Later,
+    Predicted,
+}
+
+impl Tier {
+    pub fn of(need: Need, urgency: Urgency) -> Self {
+        match (urgency, need) {
+            (Urgency::Dispatch, _) => Self::Dispatch,
+            (Urgency::Draw, _) => Self::Draw,
+            (_, Need::Title | Need::Listed) => Self::First,
+            (_, Need::Unlisted) => Self::Unlisted,
+            (_, Need::Later) => Self::Later,
+            (_, Need::Predicted) => Self::Predicted,
+        }
+    }
+
+    pub fn urgency(self) -> Urgency {
+        match self {
+            Self::Dispatch => Urgency::Dispatch,
+            Self::Draw => Urgency::Draw,
+            _ => Urgency::Nobody,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    Queued,
+    Preparing,
+    Prepared,
+    Broken,
+}
+
+pub(super) struct Program {
+    pub stage: Stage,
+    pub tier: Tier,
+    pub facts: ProgramFacts,
+    /// Some pipeline with it was built, so it does not kill the service every time.
+    pub proven: bool,
+    /// Pipelines with it that killed the service by themselves.
+    pub strikes: u8,
+    arrival: u64,
+    users: u32,
+    kept: bool,
+}
+
+impl Policy {
+    pub(super) fn program(&self, id: ProgramId) -> &Program {
+        &self.programs[id.0 as usize]
+    }
+
+    pub(super) fn program_mut(&mut self, id: ProgramId) -> &mut Program {
+        &mut self.programs[id.0 as usize]
+    }
+
+    /// A new program, to be named next in [`Self::submit`] or [`Self::keep_program`]. With
+    /// `facts`, it needs no preparation.
+    pub fn add_program(&mut self, facts: Option<ProgramFacts>) -> ProgramId {
+        let (arrival, tier) = (self.next_arrival(), Tier::Predicted);
+        let id = ProgramId(self.programs.insert(Program {
+            stage: if facts.is_some() {
+                Stage::Prepared
+            } else {
+                Stage::Queued
+            },
+            tier,
+            facts: facts.unwrap_or_default(),
+            proven: false,
+            strikes: 0,
+            arrival,
+            users: 0,
+            kept: false,
+        }) as u32);
+        if facts.is_none() {
+            self.preparations.insert((tier, arrival, id));
+        }
+        id
+    }
+
+    /// Prepares the program whether or not a pipeline uses it, and never forgets it.
+    pub fn keep_program(&mut self, id: ProgramId) {
+        self.program_mut(id).kept = true;
+        self.hasten(id, Tier::Unlisted);
+    }
+
+    pub(super) fn add_user(&mut self, id: ProgramId) {
+        self.program_mut(id).users += 1;
+    }
+
+    pub(super) fn drop_user(&mut self, id: ProgramId) {
+        self.program_mut(id).users -= 1;
+        self.forget_if_unused(id);
+    }
+
+    fn forget_if_unused(&mut self, id: ProgramId) {
+        let program = self.program(id);
+        if program.users == 0 && !program.kept && program.stage != Stage::Preparing {
+            let program = self.programs.remove(id.0 as usize);
+            self.preparations
+                .remove(&(program.tier, program.arrival, id));
+            self.notices.push_back(Notice::ProgramGone(id));
+        }
+    }
+
+    fn hasten(&mut self, id: ProgramId, tier: Tier) {
+        let program = &mut self.programs[id.0 as usize];
+        if tier < program.tier {
+            if self
+                .preparations
+                .remove(&(program.tier, program.arrival, id))
+            {
+                self.preparations.insert((tier, program.arrival, id));
+            }
+            program.tier = tier;
+        }
+    }
+
+    pub(super) fn hasten_programs_of(&mut self, id: JobId) {
+        let job = self.job(id);
+        if matches!(job.state, State::Unprepared(_))
+            && (self.rules.warm || job.urgency != Urgency::Nobody)
+        {
+            let tier = Tier::of(job.need, job.urgency);
+            for program in job.programs.clone() {
+                self.hasten(program, tier);
+            }
+        }
+    }
+
+    /// The program to prepare next, if it is needed as soon as `tier` or sooner.
+    pub(super) fn next_preparation(&self, tier: Tier) -> Option<ProgramId> {
+        let &(soonest, _, id) = self.preparations.first()?;
+        (soonest <= tier).then_some(id)
+    }
+
+    pub(super) fn begin_preparing(&mut self, id: ProgramId) {
+        let program = &mut self.programs[id.0 as usize];
+        program.stage = Stage::Preparing;
+        self.preparations
+            .remove(&(program.tier, program.arrival, id));
+    }
+
+    pub(super) fn end_preparing(&mut self, id: ProgramId, facts: Option<ProgramFacts>) {
+        let program = self.program_mut(id);
+        program.stage = if facts.is_some() {
+            Stage::Prepared
+        } else {
+            Stage::Broken
+        };
+        program.facts = facts.unwrap_or_default();
+        let waiters = (id, JobId(0))..=(id, JobId(u32::MAX));
+        while let Some(&(_, job)) = self.waits.range(waiters.clone()).next() {
+            self.waits.remove(&(id, job));
+            match self.job(job).state {
+                State::Unprepared(left) if facts.is_some() => {
+                    self.update(job, |job| job.state = State::Unprepared(left - 1));
+                    if left == 1 {
+                        self.unestimated.push_back(job);
+                    }
+                }
+                _ => self.refuse(job, Refusal::Unprepared(id)),
+            }
+        }
+        self.forget_if_unused(id);
+    }
+
+    pub(super) fn stop_waiting(&mut self, id: JobId) {
+        let job = &self.jobs[id.0 as usize];
+        if matches!(job.state, State::Unprepared(_)) {
+            for &program in &job.programs {
+                self.waits.remove(&(program, id));
+            }
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! One lane's waiting jobs, grouped by the program that they share (rule 17).
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::{JobId, ProgramId, WorkerId};
+
+/// The group of jobs that follow no program. No worker ever owns it.
+pub(super) const UNGROUPED: ProgramId = ProgramId(u32::MAX);
+
+/// A job's position in its lane: the least goes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Order(u64);
+
+impl Order {
+    const FIRST: Self = Self(0);
+    const BY_ARRIVAL: u64 = 1 << 63;
+
+    /// A lower `band` goes first, whatever its cost.
+    pub fn longest_first(band: u8, seconds: f32) -> Self {
+        // The bits of a non-negative float sort as the float does.
+        Self(u64::from(band) << 32 | u64::from(!seconds.max(0.0).to_bits()))
+    }
+
+    pub fn by_arrival(arrival: u64) -> Self {
+        Self(Self::BY_ARRIVAL | arrival)
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Entry {
+    pub group: ProgramId,
+    pub order: Order,
+    pub job: JobId,
+    pub seconds: f32,
+}
+
+struct Group {
+    seconds: f32,
+    jobs: u32,
+    rank: Order,
+    owner: Option<u16>,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    jobs: BTreeSet<(ProgramId, Order, JobId)>,
+    groups: FxHashMap<ProgramId, Group>,
+    ranks: BTreeSet<(Option<u16>, Order, ProgramId)>,
+}
+
+impl Queue {
+    pub fn is_empty(&self) -> bool {
+        self.jobs.is_empty()
+    }
+
+    /// `holder` is asked for a new group's owner: a worker whose cache has the program.
+    pub fn insert(&mut self, entry: Entry, holder: impl FnOnce() -> Option<WorkerId>) {
+        self.jobs.insert((entry.group, entry.order, entry.job));
+        self.groups.entry(entry.group).or_insert_with(|| Group {
+            seconds: 0.0,
+            jobs: 0,
+            rank: Order::FIRST,
+            owner: holder().map(|worker| worker as u16),
+        });
+        self.change(entry.group, |group| {
+            group.jobs += 1;
+            group.seconds += entry.seconds;
+        });
+    }
+
+    pub fn remove(&mut self, entry: Entry) {
+        if self.jobs.remove(&(entry.group, entry.order, entry.job)) {
+            self.change(entry.group, |group| {
+                group.jobs -= 1;
+                group.seconds -= entry.seconds;
+            });
+        }
+    }
+
+    /// Gives an unowned group to `worker`.
+    pub fn claim(&mut self, group: ProgramId, worker: WorkerId) {
+        if group != UNGROUPED {
+            self.change(group, |group| {
+                group.owner = group.owner.or(Some(worker as u16))
+            });
+        }
+    }
+
+    /// The best group that `owner` has; for `None`, the best that nobody has.
+    pub fn best_group(&self, owner: Option<WorkerId>) -> Option<ProgramId> {
+        let owner = owner.map(|worker| worker as u16);
+        let &(found, _, group) = self
+            .ranks
+            .range((owner, Order::FIRST, ProgramId(0))..)
+            .next()?;
+        (found == owner).then_some(group)
+    }
+
+    pub fn seconds_in(&self, group: ProgramId) -> f32 {
+        self.groups.get(&group).map_or(0.0, |group| group.seconds)
+    }
+
+    pub fn first_in(&self, group: ProgramId) -> Option<JobId> {
+        self.head(group).map(|(_, job)| job)
+    }
+
+    /// The next job of a lane that has no groups.
+    pub fn first(&self) -> Option<JobId> {
+        self.jobs.first().map(|&(.., job)| job)
+    }
+
+    fn head(&self, group: ProgramId) -> Option<(Order, JobId)> {
+        let &(found, order, job) = self.jobs.range((group, Order::FIRST, JobId(0))..).next()?;
+        (found == group).then_some((order, job))
+    }
+
+    fn change(&mut self, id: ProgramId, edit: impl FnOnce(&mut Group)) {
+        let head = self.head(id);
+        let Some(group) = self.groups.get_mut(&id) else {
+            return;
+        };
+        self.ranks.remove(&(group.owner, group.rank, id));
+        edit(group);
+        let Some((order, _)) = head else {
+            self.groups.remove(&id);
+            return;
+        };
+        // A group runs on one worker, so it is as long as its jobs together.
+        let by_cost = order.0 < Order::BY_ARRIVAL && id != UNGROUPED;
+        group.rank = if by_cost {
+            Order::longest_first(0, group.seconds)
+        } else {
+            order
+        };
+        self.ranks.insert((group.owner, group.rank, id));
+    }
+}

@@ -1,0 +1,208 @@
+//! What the policy is told and what it answers.
+
+use std::time::Duration;
+
+/// Time since the start, on a clock that stands still while the machine sleeps.
+pub type Time = Duration;
+
+/// A worker's index, from 0 to [`Policy::worker_count`](super::Policy::worker_count).
+pub type WorkerId = usize;
+
+/// A pipeline. The number is used again after [`Notice::JobGone`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobId(pub u32);
+
+/// A program. The number is used again after [`Notice::ProgramGone`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ProgramId(pub u32);
+
+/// How soon the host expects to need a pipeline, soonest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    /// The title cannot be shown without it: the hand-off waits, even for a giant.
+    Title,
+    /// On a list of what play used. With such a list, the hand-off waits for it alone.
+    Listed,
+    /// Nothing is known. The hand-off waits for it only when nothing is listed.
+    #[default]
+    Unlisted,
+    /// Not needed soon. The hand-off never waits for it.
+    Later,
+    /// A guess, built last and only within the time allowed for guesses.
+    Predicted,
+}
+
+/// Who is asking for a pipeline right now.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Nobody,
+    /// A draw went without it.
+    Draw,
+    /// A dispatch is blocked on it.
+    Dispatch,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Ordinary,
+    Giant,
+    Heavy,
+}
+
+/// What preparing a program showed.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct ProgramFacts {
+    pub words: u32,
+    pub weight: f32,
+    /// Predicted compile time, which picks the program that a pipeline follows to a worker.
+    pub seconds: f32,
+    /// A specialization constant sets an array's length.
+    pub specialized_array: bool,
+}
+
+/// What earlier starts say about the risk of compiling a pipeline.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Verdict {
+    #[default]
+    Clean,
+    /// It was in flight when the process died.
+    Suspect,
+    /// It was shown to take the process or the service down.
+    SetAside,
+}
+
+/// What is expected of one pipeline's compile.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Estimate {
+    pub predicted: f32,
+    /// Seconds that it took at an earlier start.
+    pub measured: Option<f32>,
+    pub verdict: Verdict,
+}
+
+/// The company that a compile may keep.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Attempt {
+    First,
+    /// An ordinary compile's immediate second try.
+    Again,
+    /// No giant, heavy or other lone compile beside it.
+    Alone,
+    /// Nothing beside it, so that a failure is its own.
+    Solo,
+}
+
+/// The pipeline cache that a compile gets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CacheUse {
+    /// The worker's cache, or the shared one, as it is.
+    Kept,
+    /// The same, but replaced by an empty one first.
+    Renewed,
+    /// An empty one for this compile only.
+    Private,
+}
+
+/// The last thing that a compile waited for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wait {
+    Worker,
+    HandOff,
+    FirstFrame,
+    GiantBound,
+    OtherGiants,
+    Memory,
+    Dispatch,
+    Quiet,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Work {
+    Prepare(ProgramId),
+    Compile(JobId),
+}
+
+/// A decision: this worker does this work now.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Task {
+    pub worker: WorkerId,
+    pub work: Work,
+    pub class: Class,
+    pub urgency: Urgency,
+    pub attempt: Attempt,
+    pub cache: CacheUse,
+    pub waited_for: Wait,
+    /// It runs behind the game, at the lower priority.
+    pub behind: bool,
+}
+
+/// How a compile ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    Built,
+    /// The compiler service died under it.
+    Lost,
+    /// The driver does not say whether another try could work.
+    Unclear,
+    OutOfMemory,
+    Failed,
+}
+
+/// What becomes of a pipeline after a compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fate {
+    Built,
+    Retried(Attempt),
+    Failed,
+    /// It killed the service with nothing beside it, and has no tries left.
+    Killer,
+    /// The host released it meanwhile.
+    Released,
+}
+
+/// Why a pipeline failed without a compile.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Refusal {
+    Unprepared(ProgramId),
+    /// Other pipelines showed that this program kills the service.
+    KillerProgram(ProgramId),
+    SetAside,
+}
+
+/// Something that the policy's caller should act on or log.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Notice {
+    HandOff,
+    /// The first giant is waiting for the first frame.
+    GiantsHeld,
+    GiantsReleased {
+        by_present: bool,
+    },
+    Refused(JobId, Refusal),
+    Slow(JobId, Duration),
+    /// Nothing has ended for a while; these are in flight, for this long.
+    Stall(Vec<(Work, Duration)>),
+    /// This no longer keeps others back.
+    Stale(Work),
+    /// A worker is stuck: start another, then call [`Policy::add_worker`](super::Policy::add_worker).
+    WorkerWanted,
+    BoundLowered(usize),
+    JobGone(JobId),
+    ProgramGone(ProgramId),
+}
+
+/// A reading of the machine's memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MemoryReading {
+    pub available: u64,
+    pub squeeze: Squeeze,
+}
+
+/// The system's memory pressure.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Squeeze {
+    #[default]
+    None,
+    Warning,
+    Critical,
+}
