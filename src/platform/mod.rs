@@ -19,6 +19,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 pub use memory::{Memory, Pressure};
+pub use metal::{CacheDirError, set_metal_cache_dir};
 pub(crate) use metal::{GpuId, service_width};
 
 /// How much a thread yields to the game's own threads.

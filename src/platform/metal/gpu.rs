@@ -1,11 +1,15 @@
-//! The `MTLDevice` behind a Vulkan device. Type-checked only: this has not run on a Mac.
+//! The `MTLDevice` behind a Vulkan device, and what it tells. Type-checked only: this has not run
+//! on a Mac.
+
+use std::path::Path;
 
 use objc2::rc::{Retained, autoreleasepool};
 use objc2::runtime::{NSObjectProtocol, ProtocolObject};
 use objc2::sel;
 use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
-use super::GpuId;
+use super::archive::folder::{Folder, Stamp};
+use super::{ArchiveSetup, GpuId, cache_dir};
 
 pub(super) type Gpu = ProtocolObject<dyn MTLDevice>;
 
@@ -18,8 +22,54 @@ pub(super) fn find(id: GpuId) -> Option<Retained<Gpu>> {
     })
 }
 
-pub(super) fn service_width(gpu: &Gpu) -> Option<usize> {
+pub(super) fn stamp(gpu: &Gpu) -> Stamp {
+    Stamp {
+        os: crate::platform::os_build(),
+        gpu: autoreleasepool(|_| gpu.name().to_string()),
+    }
+}
+
+pub(super) fn has_archives(gpu: &Gpu) -> bool {
+    gpu.respondsToSelector(sel!(newBinaryArchiveWithDescriptor:error:))
+}
+
+/// How many compiles Metal's service takes at once. Known on macOS 13.3 and later.
+///
+/// Ask after the Vulkan instance is made, since MoltenVK sets the width then.
+pub(crate) fn service_width(id: GpuId) -> Option<usize> {
+    let gpu = find(id)?;
     gpu.respondsToSelector(sel!(maximumConcurrentCompilationTaskCount))
         .then(|| gpu.maximumConcurrentCompilationTaskCount())
         .filter(|&width| width > 0)
+}
+
+/// Names and values of what Metal says. Changes no file.
+pub(crate) fn findings(id: GpuId, setup: &ArchiveSetup) -> Vec<(&'static str, String)> {
+    let Some(gpu) = find(id) else {
+        return vec![("Metal device", "none matches the Vulkan device".into())];
+    };
+    let stamp = stamp(&gpu);
+    let maximized = gpu
+        .respondsToSelector(sel!(shouldMaximizeConcurrentCompilation))
+        .then(|| gpu.shouldMaximizeConcurrentCompilation());
+    let concurrency = maximized.map_or("not offered", |on| {
+        if on { "maximized" } else { "not maximized" }
+    });
+    let cache = match cache_dir::current() {
+        Ok(Some(dir)) => format!("{dir:?}"),
+        Ok(None) => "none".into(),
+        Err(reason) => format!("the usual one, and not movable: {reason}"),
+    };
+    let archives = |dir: Option<&Path>| match dir {
+        _ if !has_archives(&gpu) => "not offered".into(),
+        Some(dir) => format!("{dir:?}: {}", Folder::read(dir, &stamp)),
+        None => "no folder is set".into(),
+    };
+    vec![
+        ("Metal device", stamp.gpu.clone()),
+        ("concurrent compilation", concurrency.into()),
+        ("Metal's cache folder", cache),
+        ("own Metal archives", archives(setup.own)),
+        ("bundled Metal archives", archives(setup.bundled)),
+    ]
 }

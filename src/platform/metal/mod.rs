@@ -1,7 +1,26 @@
 //! Metal, reached beside the Vulkan driver that runs on it.
 
+#[cfg(not(target_vendor = "apple"))]
+mod absent;
+#[cfg(any(target_vendor = "apple", test))]
+mod archive;
+mod cache_dir;
 #[cfg(target_vendor = "apple")]
 mod gpu;
+#[cfg(target_vendor = "apple")]
+mod hook;
+#[cfg(all(target_vendor = "apple", feature = "apple-private-api"))]
+mod private;
+#[cfg(target_vendor = "apple")]
+mod real;
+
+use std::path::Path;
+
+#[cfg(not(target_vendor = "apple"))]
+pub(crate) use absent::{ArchiveSession, findings, service_width};
+pub use cache_dir::{CacheDirError, set_metal_cache_dir};
+#[cfg(target_vendor = "apple")]
+pub(crate) use {gpu::findings, gpu::service_width, hook::ArchiveSession};
 
 /// Names a GPU as `VkPhysicalDeviceIDProperties` does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,18 +38,17 @@ impl GpuId {
     }
 }
 
-/// How many compiles Metal's service takes at once. Known on macOS 13.3 and later.
-///
-/// Ask after the Vulkan instance is made, since MoltenVK sets the width then.
-#[cfg(target_vendor = "apple")]
-pub(crate) fn service_width(gpu: GpuId) -> Option<usize> {
-    gpu::service_width(&*gpu::find(gpu)?)
-}
-
-/// There is no compiler service on this system.
-#[cfg(not(target_vendor = "apple"))]
-pub(crate) fn service_width(_: GpuId) -> Option<usize> {
-    None
+/// Where binary archives are kept.
+#[cfg_attr(
+    not(any(target_vendor = "apple", test)),
+    expect(dead_code, reason = "read only where there is Metal")
+)]
+pub(crate) struct ArchiveSetup<'a> {
+    pub own: Option<&'a Path>,
+    /// Never written to.
+    pub bundled: Option<&'a Path>,
+    /// For the threads that compile into archives.
+    pub stack_bytes: usize,
 }
 
 #[cfg(test)]

@@ -1,0 +1,147 @@
+//! Keeps pipelines in Metal binary archives. Every decision is here, over the [`Metal`] trait.
+//!
+//! A pipeline that no file holds is compiled into an open batch and then made from it, so its GPU
+//! code is compiled once. Whatever goes wrong, it is then made without an archive.
+
+pub(super) mod folder;
+mod saver;
+pub(super) mod scope;
+mod shelf;
+#[cfg(test)]
+mod stand_in;
+#[cfg(test)]
+mod tests;
+mod writer;
+
+use std::fmt::Display;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+use super::ArchiveSetup;
+use folder::{Folder, Stamp};
+use saver::Saver;
+use shelf::{Lookup, Shelf};
+use writer::Writer;
+
+/// The few things that are asked of Metal.
+pub(super) trait Metal: Send + Sync + 'static {
+    /// Shared between threads only once nothing more is added to it.
+    type Archive: Send + Sync;
+    type Pipeline: Send;
+    type State;
+    type Error: Display;
+
+    /// Opens a saved archive, or an empty one.
+    fn open(&self, file: Option<&Path>) -> Result<Self::Archive, String>;
+    /// Compiles the pipeline's GPU code into the archive.
+    fn add(&self, archive: &mut Self::Archive, pipeline: &Self::Pipeline) -> Result<(), String>;
+    fn save(&self, archive: &mut Self::Archive, file: &Path) -> Result<(), String>;
+    /// With an archive, fails rather than compile what the archive lacks.
+    fn create(
+        &self,
+        pipeline: &Self::Pipeline,
+        from: Option<&Self::Archive>,
+    ) -> Result<Self::State, Self::Error>;
+
+    fn now(&self) -> Duration {
+        crate::platform::awake_time()
+    }
+}
+
+/// The archives of one GPU: the player's own and those bundled with the app.
+pub(super) struct Archives<M: Metal> {
+    metal: Arc<M>,
+    shelf: Shelf<M>,
+    writer: Option<Arc<Writer<M>>>,
+    /// Keys that went into a batch in this start, so that none is stored twice.
+    offered: Mutex<FxHashSet<u64>>,
+}
+
+impl<M: Metal> Archives<M> {
+    /// Reads the indexes and clears out unusable files. Archives are opened at their first use.
+    pub fn start(metal: M, setup: &ArchiveSetup, stamp: Stamp) -> Self {
+        let metal = Arc::new(metal);
+        // The host may change its working directory later.
+        let [own_dir, bundled_dir] =
+            [setup.own, setup.bundled].map(|dir| std::path::absolute(dir?).ok());
+        let bundled_dir = bundled_dir.as_deref();
+        let own_dir = own_dir
+            .as_deref()
+            .filter(|own| !bundled_dir.is_some_and(|bundled| is_same_folder(own, bundled)));
+        let read =
+            |dir: Option<&Path>| dir.map(|dir| Folder::read(dir, &stamp)).unwrap_or_default();
+        let (mut own, bundled) = (read(own_dir), read(bundled_dir));
+        own.remove_unusable();
+
+        let writer = own_dir.and_then(|dir| {
+            Saver::new(metal.clone(), dir, &own, stamp)
+                .and_then(|saver| Writer::start(metal.clone(), saver, setup.stack_bytes))
+                .inspect_err(|error| {
+                    tracing::warn!("no Metal archives are written to {dir:?}: {error}")
+                })
+                .ok()
+        });
+        Self {
+            metal,
+            shelf: Shelf::new(own, bundled),
+            writer,
+            offered: Mutex::default(),
+        }
+    }
+
+    /// Makes the pipeline's state. An error is always that of a compile without any archive.
+    pub fn create(&self, key: u64, pipeline: M::Pipeline) -> Result<M::State, M::Error> {
+        let writer = match self.shelf.create(&self.metal, key, &pipeline) {
+            Lookup::Made(state) => return Ok(state),
+            Lookup::Refused => None,
+            Lookup::Missing => self
+                .writer
+                .as_ref()
+                .filter(|_| self.offered.lock().insert(key)),
+        };
+        let Some((writer, mut batch)) =
+            writer.and_then(|writer| Some((writer, writer.borrow_batch()?)))
+        else {
+            return self.metal.create(&pipeline, None);
+        };
+
+        let started = self.metal.now();
+        let added = self.metal.add(&mut batch.archive, &pipeline);
+        let took = self.metal.now().saturating_sub(started);
+        let archived = added
+            .is_ok()
+            .then(|| self.metal.create(&pipeline, Some(&batch.archive)).ok());
+        let state = archived
+            .flatten()
+            .map_or_else(|| self.metal.create(&pipeline, None), Ok);
+        match (&state, added) {
+            // The archive is not to blame, and the scheduler may try again.
+            (Err(_), _) => drop(self.offered.lock().remove(&key)),
+            (Ok(_), Ok(())) => batch.push(key, pipeline, took),
+            (Ok(_), Err(reason)) => batch.refuse(key, &reason),
+        }
+        writer.return_batch(batch);
+        state
+    }
+
+    /// Takes no more pipelines, and waits at most `timeout` for the open batches to be written.
+    pub fn stop(&self, timeout: Duration) {
+        if let Some(writer) = &self.writer {
+            writer.stop(timeout);
+        }
+    }
+}
+
+impl<M: Metal> Drop for Archives<M> {
+    fn drop(&mut self) {
+        self.stop(Duration::ZERO);
+    }
+}
+
+fn is_same_folder(a: &Path, b: &Path) -> bool {
+    matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
+}

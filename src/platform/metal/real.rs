@@ -1,0 +1,114 @@
+//! The archive logic's [`Metal`] trait on the real thing. Type-checked only: this has not run on
+//! a Mac.
+
+use std::path::Path;
+
+use objc2::rc::{Retained, autoreleasepool};
+use objc2::runtime::{AnyObject, ProtocolObject};
+use objc2_foundation::{NSArray, NSCopying, NSError, NSURL};
+use objc2_metal::{
+    MTLBinaryArchive, MTLBinaryArchiveDescriptor, MTLComputePipelineDescriptor, MTLDevice,
+    MTLPipelineOption, MTLRenderPipelineDescriptor,
+};
+
+use super::archive::Metal;
+use super::gpu::Gpu;
+
+pub(super) struct RealMetal(pub Retained<Gpu>);
+
+pub(super) struct Archive(Retained<ProtocolObject<dyn MTLBinaryArchive>>);
+
+// SAFETY: Metal's objects are not tied to a thread, and changing an archive takes `&mut`.
+unsafe impl Send for Archive {}
+// SAFETY: a shared archive is only looked up in, which Metal's own asynchronous calls do from
+// several threads.
+unsafe impl Sync for Archive {}
+
+/// Our own copy of a descriptor. It is never changed.
+pub(super) enum Descriptor {
+    Render(Retained<MTLRenderPipelineDescriptor>),
+    Compute(Retained<MTLComputePipelineDescriptor>),
+}
+
+// SAFETY: the copy has one owner, and the functions that it points to are immutable.
+unsafe impl Send for Descriptor {}
+
+impl Metal for RealMetal {
+    type Archive = Archive;
+    type Pipeline = Descriptor;
+    /// A render or a compute pipeline state, as the descriptor was.
+    type State = Retained<AnyObject>;
+    type Error = Retained<NSError>;
+
+    fn open(&self, file: Option<&Path>) -> Result<Archive, String> {
+        autoreleasepool(|_| {
+            let descriptor = MTLBinaryArchiveDescriptor::new();
+            descriptor.setUrl(file.map(url).transpose()?.as_deref());
+            self.0
+                .newBinaryArchiveWithDescriptor_error(&descriptor)
+                .map(Archive)
+                .map_err(|error| error.to_string())
+        })
+    }
+
+    fn add(&self, archive: &mut Archive, pipeline: &Descriptor) -> Result<(), String> {
+        autoreleasepool(|_| {
+            match pipeline {
+                Descriptor::Render(render) => archive
+                    .0
+                    .addRenderPipelineFunctionsWithDescriptor_error(render),
+                Descriptor::Compute(compute) => archive
+                    .0
+                    .addComputePipelineFunctionsWithDescriptor_error(compute),
+            }
+            .map_err(|error| error.to_string())
+        })
+    }
+
+    fn save(&self, archive: &mut Archive, file: &Path) -> Result<(), String> {
+        autoreleasepool(|_| {
+            archive
+                .0
+                .serializeToURL_error(&*url(file)?)
+                .map_err(|error| error.to_string())
+        })
+    }
+
+    fn create(
+        &self,
+        pipeline: &Descriptor,
+        from: Option<&Archive>,
+    ) -> Result<Self::State, Self::Error> {
+        autoreleasepool(|_| {
+            let archives = from.map(|archive| NSArray::from_slice(&[&*archive.0]));
+            let options = match from {
+                Some(_) => MTLPipelineOption::FailOnBinaryArchiveMiss,
+                None => MTLPipelineOption::None,
+            };
+            match pipeline {
+                Descriptor::Render(render) => {
+                    let render = render.copy();
+                    archives.inspect(|archives| render.setBinaryArchives(Some(archives)));
+                    self.0
+                        .newRenderPipelineStateWithDescriptor_options_reflection_error(
+                            &render, options, None,
+                        )
+                        .map(Into::into)
+                }
+                Descriptor::Compute(compute) => {
+                    let compute = compute.copy();
+                    archives.inspect(|archives| compute.setBinaryArchives(Some(archives)));
+                    self.0
+                        .newComputePipelineStateWithDescriptor_options_reflection_error(
+                            &compute, options, None,
+                        )
+                        .map(Into::into)
+                }
+            }
+        })
+    }
+}
+
+fn url(file: &Path) -> Result<Retained<NSURL>, String> {
+    NSURL::from_file_path(file).ok_or_else(|| format!("{file:?} is not a path that Metal takes"))
+}
