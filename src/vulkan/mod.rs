@@ -8,12 +8,15 @@
 //! | keeps its own create calls | [`Device::from_host_with`] or [`Device::from_host`] |
 //! | has no renderer: a tool or a test | [`Device::headless`] or [`Headless`] |
 
+pub mod apple;
 mod cache;
 mod device;
 mod failure;
 mod features;
 mod headless;
 mod messages;
+#[cfg(feature = "cli")]
+pub mod probe;
 mod profile;
 mod registry;
 mod setup;
