@@ -1,0 +1,175 @@
+//! `pNext` chains.
+
+use std::ffi::c_void;
+
+use ash::vk::{self, TaggedStructure};
+
+use super::Unreadable;
+use super::copy::Copying;
+use super::create::{Lowering, Refusal};
+use super::extensions::*;
+use super::key::Hasher;
+use super::member::Member;
+
+/// No valid chain is this long, since no structure may repeat; a cyclic one is.
+const LONGEST_CHAIN: usize = 256;
+
+/// Chained structures that change nothing in the pipeline. A stage's module is read elsewhere.
+const NOT_STATE: [vk::StructureType; 4] = [
+    vk::StructureType::PIPELINE_CREATION_FEEDBACK_CREATE_INFO,
+    vk::StructureType::DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
+    vk::StructureType::SHADER_MODULE_CREATE_INFO,
+    vk::StructureType::SHADER_MODULE_VALIDATION_CACHE_CREATE_INFO_EXT,
+];
+
+macro_rules! extensions {
+    ($($name:ident)*) => {
+        /// A structure in a `next` chain. Each converts into it with `into()`.
+        #[derive(Clone, Debug)]
+        #[non_exhaustive]
+        pub enum Extension {$(
+            #[doc = concat!("See [`", stringify!($name), "`].")]
+            $name($name),
+        )*}
+
+        $(impl From<$name> for Extension {
+            fn from(structure: $name) -> Self {
+                Self::$name(structure)
+            }
+        })*
+
+        impl Extension {
+            /// The structure's `sType`.
+            pub fn structure_type(&self) -> vk::StructureType {
+                match self {
+                    $(Self::$name(_) => <$name as Member>::Raw::STRUCTURE_TYPE,)*
+                }
+            }
+
+            fn hash(&self, hasher: &mut Hasher) {
+                match self {
+                    $(Self::$name(structure) => structure.hash(hasher),)*
+                }
+            }
+
+            fn lower(&self, to: &mut Lowering) -> Result<*mut c_void, Refusal> {
+                match self {$(
+                    Self::$name(structure) => {
+                        let raw = structure.lower(to)?;
+                        Ok(to.keep(vec![raw]).cast())
+                    }
+                )*}
+            }
+
+            /// # Safety
+            /// `raw` must point to a valid structure of type `kind`.
+            unsafe fn copy(
+                kind: vk::StructureType,
+                raw: *const c_void,
+                from: &Copying,
+            ) -> Result<Self, Unreadable> {
+                $(if kind == <$name as Member>::Raw::STRUCTURE_TYPE {
+                    // SAFETY: the caller's promise.
+                    return unsafe { $name::copy(&*raw.cast(), from) }.map(Self::$name);
+                })*
+                Err(unknown(kind))
+            }
+        }
+
+        //JSON crate::archive::json_extensions!($($name)*);
+    };
+}
+
+extensions! {
+    Rendering Flags2 Robustness FragmentShadingRate DiscardRectangles AttachmentLocations
+    InputAttachmentIndices RequiredSubgroupSize BindingFlags MutableDescriptorTypes
+    VertexDivisors DomainOrigin DepthClipControl DepthClip RasterizationStream
+    ConservativeRasterization LineRasterization ProvokingVertex DepthBiasRepresentation
+    ColorWrite AdvancedBlend ReductionMode CustomBorderColor BorderColorMapping Multiview
+    InputAttachmentAspects FragmentDensityMap CreationControl DepthStencilResolve
+    ShadingRateAttachment RenderToSingleSampled StencilLayouts ReferenceStencilLayout Barrier2
+}
+
+/// The first structure of a kind in a chain.
+macro_rules! find {
+    ($chain:expr, $name:ident) => {
+        $chain.iter().find_map(|extension| match extension {
+            $crate::description::Extension::$name(found) => Some(found),
+            _ => None,
+        })
+    };
+}
+pub(super) use find;
+
+pub(super) fn is_library(kind: vk::StructureType) -> bool {
+    kind == vk::StructureType::GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT
+        || kind == vk::StructureType::PIPELINE_LIBRARY_CREATE_INFO_KHR
+}
+
+pub(crate) fn unknown(kind: vk::StructureType) -> Unreadable {
+    let number = kind.as_raw();
+    Unreadable::Unsupported(if is_library(kind) {
+        format!("pipeline libraries (sType {number})")
+    } else {
+        format!("a chained structure with sType {number} ({kind:?})")
+    })
+}
+
+pub(super) fn hash(chain: &[Extension], hasher: &mut Hasher) {
+    (chain.len() as u32).hash(hasher);
+    for extension in chain {
+        extension.structure_type().hash(hasher);
+        extension.hash(hasher);
+    }
+}
+
+pub(super) fn lower(chain: &[Extension], to: &mut Lowering) -> Result<*const c_void, Refusal> {
+    let mut next = std::ptr::null_mut();
+    for (index, extension) in chain.iter().enumerate().rev() {
+        // A driver might read the twin that was not checked.
+        let kind = extension.structure_type();
+        if chain[..index]
+            .iter()
+            .any(|other| other.structure_type() == kind)
+        {
+            return Err(Refusal::invalid(format!("a chain holds {kind:?} twice")));
+        }
+        let raw = extension.lower(to)?.cast::<vk::BaseOutStructure>();
+        // SAFETY: `to` keeps the structure, which starts like every chained one.
+        unsafe { (*raw).p_next = next };
+        next = raw;
+    }
+    Ok(next.cast())
+}
+
+/// The structures of a host's chain.
+///
+/// # Safety
+/// `first` must be null or the start of a chain that outlives the iterator.
+pub(super) unsafe fn walk(
+    first: *const c_void,
+) -> impl Iterator<Item = (vk::StructureType, *const c_void)> {
+    let mut next = first.cast::<vk::BaseInStructure>();
+    std::iter::from_fn(move || {
+        // SAFETY: the caller's promise.
+        let (header, whole) = (unsafe { next.as_ref() }?, next.cast());
+        next = header.p_next;
+        Some((header.s_type, whole))
+    })
+    .take(LONGEST_CHAIN)
+}
+
+/// # Safety
+/// `first` must be null or the start of a valid chain.
+pub(super) unsafe fn copy(
+    first: *const c_void,
+    from: &Copying,
+) -> Result<Vec<Extension>, Unreadable> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        walk(first)
+            .filter(|(kind, _)| !NOT_STATE.contains(kind))
+            .map(|(kind, raw)| Extension::copy(kind, raw, from))
+            .collect()
+    }
+}

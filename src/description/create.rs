@@ -1,0 +1,214 @@
+//! From a description to Vulkan's structures, and to a pipeline.
+
+use std::any::Any;
+use std::sync::Arc;
+
+use ash::vk::{self, Handle};
+
+use super::member::Member;
+use super::object::Kind;
+use super::objects::{Held, Objects};
+use super::{Description, State, Unreadable, rules};
+
+/// Why a description did not become Vulkan's structures.
+pub(crate) enum Refusal {
+    Description(Unreadable),
+    Driver(vk::Result),
+}
+
+impl Refusal {
+    pub fn invalid(reason: impl Into<String>) -> Self {
+        Self::Description(Unreadable::Damaged(reason.into()))
+    }
+}
+
+impl From<vk::Result> for Refusal {
+    fn from(result: vk::Result) -> Self {
+        Self::Driver(result)
+    }
+}
+
+/// Owns what lowered structures point to and refer to, until it is dropped.
+/// Without a device, lowering only checks.
+#[derive(Default)]
+pub(crate) struct Lowering<'a> {
+    target: Option<(&'a ash::Device, &'a Objects)>,
+    arrays: Vec<Box<dyn Any>>,
+    held: Held,
+    modules: Vec<vk::ShaderModule>,
+}
+
+impl<'a> Lowering<'a> {
+    fn on(device: &'a ash::Device, objects: &'a Objects) -> Self {
+        let mut lowering = Self::default();
+        lowering.target = Some((device, objects));
+        lowering
+    }
+
+    pub fn device(&self) -> Option<&'a ash::Device> {
+        self.target.map(|(device, _)| device)
+    }
+
+    pub fn keep<T: 'static>(&mut self, mut items: Vec<T>) -> *mut T {
+        let pointer = items.as_mut_ptr();
+        self.arrays.push(Box::new(items));
+        pointer
+    }
+
+    /// Null if there are no items.
+    pub fn array<T: Member>(&mut self, items: &[T]) -> Result<*const T::Raw, Refusal> {
+        if items.is_empty() {
+            return Ok(std::ptr::null());
+        }
+        let lowered = items
+            .iter()
+            .map(|item| item.lower(self))
+            .collect::<Result<_, _>>()?;
+        Ok(self.keep(lowered))
+    }
+
+    /// The shared object for a description, made if there is none.
+    pub fn object<T: Kind>(&mut self, key: u64, described: &T) -> Result<T::Handle, Refusal> {
+        let Some((device, objects)) = self.target else {
+            return described.create(self);
+        };
+        let id = (T::Handle::TYPE, key);
+        let raw = match objects.acquire(id) {
+            Some(raw) => raw,
+            None => {
+                let mut own = Lowering::on(device, objects);
+                let raw = described.create(&mut own)?.as_raw();
+                // SAFETY: it was just made on this device.
+                unsafe { objects.insert(device, id, raw, std::mem::take(&mut own.held)) }
+            }
+        };
+        self.held.push(id);
+        Ok(Handle::from_raw(raw))
+    }
+}
+
+impl Drop for Lowering<'_> {
+    fn drop(&mut self) {
+        if let Some((device, objects)) = self.target {
+            // SAFETY: these are ours, and the create call that used them is over.
+            unsafe {
+                for &module in &self.modules {
+                    device.destroy_shader_module(module, None);
+                }
+                objects.release(device, &self.held);
+            }
+        }
+    }
+}
+
+/// A pipeline, with references to the shared objects that it was made with.
+#[derive(Debug)]
+pub(crate) struct Built {
+    pub pipeline: vk::Pipeline,
+    pub layout: vk::PipelineLayout,
+    held: Held,
+}
+
+impl Built {
+    /// # Safety
+    /// `device` and `objects` must be those it was made with, and the pipeline no longer in use.
+    pub unsafe fn destroy(self, device: &ash::Device, objects: &Objects) {
+        // SAFETY: the caller's promise.
+        unsafe {
+            device.destroy_pipeline(self.pipeline, None);
+            objects.release(device, &self.held);
+        }
+    }
+}
+
+impl Description {
+    /// Checks that a driver can read the description: counts match arrays, indices are in range,
+    /// and no state that it reads is missing. This is not all of Vulkan's valid usage.
+    ///
+    /// # Errors
+    /// The first fault. Such a description never reaches the driver.
+    pub fn validate(&self) -> Result<(), Unreadable> {
+        let check = |to: &mut Lowering| {
+            rules::pipeline(self)?;
+            to.array(self.stages())?;
+            self.layout().lower(to)?;
+            match self.state() {
+                State::Graphics(state) => state.lower(to).map(drop),
+                State::Compute(state) => state.lower(to).map(drop),
+            }
+        };
+        match check(&mut Lowering::default()) {
+            Err(Refusal::Description(reason)) => Err(reason),
+            Ok(()) | Err(Refusal::Driver(_)) => Ok(()),
+        }
+    }
+
+    /// Makes the pipeline. `code` has the words of each stage that holds a program.
+    /// A description that fails [`validate`](Self::validate) gives `ERROR_VALIDATION_FAILED_EXT`.
+    ///
+    /// # Safety
+    /// The device must support the description and its code. `objects` and `cache` must be its own.
+    pub(crate) unsafe fn create(
+        &self,
+        device: &ash::Device,
+        objects: &Objects,
+        cache: vk::PipelineCache,
+        code: &[Option<Arc<[u32]>>],
+    ) -> Result<Built, vk::Result> {
+        let mut to = Lowering::on(device, objects);
+        // SAFETY: the caller's promise.
+        unsafe { self.create_with(device, &mut to, cache, code) }.map_err(|refusal| match refusal {
+            Refusal::Description(_) => vk::Result::ERROR_VALIDATION_FAILED_EXT,
+            Refusal::Driver(result) => result,
+        })
+    }
+
+    /// # Safety
+    /// As for [`create`](Self::create).
+    unsafe fn create_with(
+        &self,
+        device: &ash::Device,
+        to: &mut Lowering,
+        cache: vk::PipelineCache,
+        code: &[Option<Arc<[u32]>>],
+    ) -> Result<Built, Refusal> {
+        rules::pipeline(self)?;
+        let layout = self.layout().lower(to)?;
+        let mut stages = Vec::with_capacity(self.stages().len());
+        for (index, stage) in self.stages().iter().enumerate() {
+            let mut raw = stage.lower(to)?;
+            if stage.program().is_some() {
+                let words = code.get(index).and_then(Option::as_deref);
+                let words = words.ok_or_else(|| Refusal::invalid("a stage has no code"))?;
+                let info = vk::ShaderModuleCreateInfo::default().code(words);
+                // SAFETY: the caller checked the code.
+                raw.module = unsafe { device.create_shader_module(&info, None) }?;
+                to.modules.push(raw.module);
+            }
+            stages.push(raw);
+        }
+        // SAFETY: `self`, `stages` and `to` keep what the infos point to.
+        let made = unsafe {
+            match self.state() {
+                State::Graphics(state) => {
+                    let info = state.lower(to)?.stages(&stages).layout(layout);
+                    device.create_graphics_pipelines(cache, &[info.base_pipeline_index(-1)], None)
+                }
+                State::Compute(state) => {
+                    let info = state.lower(to)?.stage(stages[0]).layout(layout);
+                    device.create_compute_pipelines(cache, &[info.base_pipeline_index(-1)], None)
+                }
+            }
+        };
+        // Vulkan sets the handle of a pipeline that failed to null, so there is nothing to destroy.
+        let pipeline = made.map_err(|(_, result)| result)?[0];
+        if pipeline.is_null() {
+            return Err(vk::Result::ERROR_UNKNOWN.into());
+        }
+        Ok(Built {
+            pipeline,
+            layout,
+            held: std::mem::take(&mut to.held),
+        })
+    }
+}

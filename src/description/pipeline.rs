@@ -1,0 +1,206 @@
+//! A whole pipeline's description, and its keys.
+
+use std::sync::{Arc, Weak};
+
+use ash::vk;
+use parking_lot::Mutex;
+
+use super::chain::find;
+use super::key::{Hasher, Identity};
+use super::member::{Member, hash_all};
+use super::{Compute, Extension, Graphics, Object, PipelineLayout, Program, Stage};
+
+/// Flags that say how to make one create call, not what to make: derive from a base pipeline,
+/// fail rather than compile, and return early.
+const CALL_FLAGS: u32 = 0x4 | 0x100 | 0x200;
+
+/// Games have far fewer states than pipelines, so descriptions share a state that was seen lately.
+/// A slot for each hash bucket bounds the table and never rehashes on a render thread.
+static RECENT_STATES: [Mutex<Option<Weak<SharedState>>>; 4096] = [const { Mutex::new(None) }; _];
+
+/// An owned graphics, mesh or compute pipeline. Cheap to clone.
+#[derive(Clone, Debug)]
+pub struct Description {
+    stages: Arc<[Stage]>,
+    layout: Object<PipelineLayout>,
+    state: Arc<SharedState>,
+    identity: Identity,
+}
+
+/// All of a pipeline but its stages and its layout.
+#[derive(Clone, Debug)]
+pub enum State {
+    /// A graphics or mesh pipeline's.
+    Graphics(Box<Graphics>),
+    /// A compute pipeline's.
+    Compute(Compute),
+}
+
+#[derive(Debug)]
+struct SharedState {
+    identity: Identity,
+    state: State,
+}
+
+impl Description {
+    /// A compute pipeline, from a [`Program`] or a [`Stage`].
+    pub fn compute(stage: impl Into<Stage>, layout: impl Into<Object<PipelineLayout>>) -> Self {
+        Self::compute_with(stage, layout, Compute::default())
+    }
+
+    /// A compute pipeline with flags or chained structures.
+    pub fn compute_with(
+        stage: impl Into<Stage>,
+        layout: impl Into<Object<PipelineLayout>>,
+        state: Compute,
+    ) -> Self {
+        Self::new(
+            Arc::new([stage.into()]),
+            layout.into(),
+            State::Compute(state),
+        )
+    }
+
+    /// A graphics or mesh pipeline.
+    pub fn graphics(
+        stages: impl Into<Arc<[Stage]>>,
+        layout: impl Into<Object<PipelineLayout>>,
+        mut state: Graphics,
+    ) -> Self {
+        let stages = stages.into();
+        state.drop_ignored(&stages);
+        Self::new(stages, layout.into(), State::Graphics(Box::new(state)))
+    }
+
+    fn new(stages: Arc<[Stage]>, layout: Object<PipelineLayout>, mut state: State) -> Self {
+        state.clear_flags(CALL_FLAGS);
+        Self::keyed(stages, layout, state.share())
+    }
+
+    fn keyed(
+        stages: Arc<[Stage]>,
+        layout: Object<PipelineLayout>,
+        state: Arc<SharedState>,
+    ) -> Self {
+        let mut description = Self {
+            identity: state.identity,
+            stages,
+            layout,
+            state,
+        };
+        let mut hasher = description.hash_state();
+        for stage in description.stages() {
+            hasher.identity(stage.module.identity());
+        }
+        description.identity = hasher.finish();
+        description
+    }
+
+    fn hash_state(&self) -> Hasher {
+        let mut hasher = Hasher::default();
+        hasher.identity(self.state.identity);
+        self.layout.hash(&mut hasher);
+        hash_all(self.stages(), &mut hasher);
+        hasher
+    }
+
+    /// The pipeline's identity: a hash of its content, with each program's key for its words.
+    /// It is the same on every machine, and after the pipeline is written to a list and read back.
+    pub fn key(&self) -> u64 {
+        self.identity.key
+    }
+
+    /// A key of all but the programs, which [`with_programs`](Self::with_programs) keeps.
+    pub fn state_key(&self) -> u64 {
+        self.hash_state().finish().key
+    }
+
+    /// The same pipeline with these programs in its first stages.
+    #[must_use]
+    pub fn with_programs(&self, programs: &[Program]) -> Self {
+        let mut stages = self.stages.clone();
+        for (stage, program) in Arc::make_mut(&mut stages).iter_mut().zip(programs) {
+            stage.module = program.into();
+        }
+        Self::keyed(stages, self.layout.clone(), self.state.clone())
+    }
+
+    /// The shader stages.
+    pub fn stages(&self) -> &[Stage] {
+        &self.stages
+    }
+
+    /// The pipeline layout.
+    pub fn layout(&self) -> &Object<PipelineLayout> {
+        &self.layout
+    }
+
+    /// All but the stages and the layout.
+    pub fn state(&self) -> &State {
+        &self.state.state
+    }
+
+    /// The create flags in force: those of a chained [`Flags2`](super::Flags2), or else its own.
+    pub fn flags(&self) -> vk::PipelineCreateFlags2KHR {
+        let own = match self.state() {
+            State::Graphics(state) => state.flags,
+            State::Compute(state) => state.flags,
+        };
+        let own = vk::PipelineCreateFlags2KHR::from_raw(own.as_raw().into());
+        find!(self.next(), Flags2).map_or(own, |wide| wide.flags)
+    }
+
+    /// The structures chained to the pipeline itself.
+    pub fn next(&self) -> &[Extension] {
+        match self.state() {
+            State::Graphics(state) => &state.next,
+            State::Compute(state) => &state.next,
+        }
+    }
+
+    /// Whether this is a compute pipeline.
+    pub fn is_compute(&self) -> bool {
+        matches!(self.state(), State::Compute(_))
+    }
+
+    /// Whether it can be written to a list, which it cannot if it holds a host's handle.
+    pub fn is_recordable(&self) -> bool {
+        self.identity.recordable
+    }
+}
+
+impl State {
+    /// Clears flag bits, in both places that they may stand.
+    pub(crate) fn clear_flags(&mut self, bits: u32) {
+        let (flags, next) = match self {
+            Self::Graphics(state) => (&mut state.flags, &mut state.next),
+            Self::Compute(state) => (&mut state.flags, &mut state.next),
+        };
+        *flags &= !vk::PipelineCreateFlags::from_raw(bits);
+        for extension in next {
+            if let Extension::Flags2(wide) = extension {
+                wide.flags &= !vk::PipelineCreateFlags2KHR::from_raw(bits.into());
+                *flags = vk::PipelineCreateFlags::empty();
+            }
+        }
+    }
+
+    fn share(self) -> Arc<SharedState> {
+        let identity = match &self {
+            Self::Graphics(state) => Identity::of(state),
+            Self::Compute(state) => Identity::of(state),
+        };
+        let mut slot = RECENT_STATES[identity.key as usize % RECENT_STATES.len()].lock();
+        let recent = slot.as_ref().and_then(Weak::upgrade);
+        recent
+            .filter(|recent| recent.identity.key == identity.key)
+            .unwrap_or_else(|| {
+                let shared = Arc::new(SharedState {
+                    identity,
+                    state: self,
+                });
+                *slot = Some(Arc::downgrade(&shared));
+                shared
+            })
+    }
+}

@@ -1,0 +1,180 @@
+//! One shader, wherever its words are.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::key::Identity;
+
+/// Guessed for a program that is not translated yet: an ordinary shader.
+const UNTRANSLATED_WORDS: usize = 2000;
+
+/// One shader as SPIR-V. Cheap to clone; programs with equal [keys](Self::key) are the same program.
+#[derive(Clone)]
+pub struct Program(Arc<Inner>);
+
+struct Inner {
+    key: u64,
+    name: Option<Box<str>>,
+    source: Source,
+}
+
+#[derive(Clone)]
+enum Source {
+    Words(Arc<[u32]>),
+    Translated(Arc<Translation>),
+    Stored(Arc<dyn ModuleStore>, u32),
+}
+
+struct Translation {
+    source_key: u64,
+    translator_version: u64,
+    translate: Box<dyn Fn() -> Result<Vec<u32>, String> + Send + Sync>,
+    words: OnceLock<Arc<[u32]>>,
+}
+
+/// Holds programs that are read again whenever they are needed.
+pub(crate) trait ModuleStore: Send + Sync {
+    fn words(&self, key: u64) -> Result<Arc<[u32]>, String>;
+}
+
+impl Program {
+    /// A program from SPIR-V words. Its key is the hash that Fossilize gives the same module.
+    pub fn new(words: impl Into<Arc<[u32]>>) -> Self {
+        let words = words.into();
+        let module_flags = 0;
+        let key = words
+            .iter()
+            .chain([&module_flags])
+            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, &word| {
+                hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(word)
+            });
+        Self::with_source(key, Source::Words(words))
+    }
+
+    /// A program from the bytes of a `.spv` file, at any alignment.
+    ///
+    /// # Errors
+    /// If the bytes are not whole words that start with SPIR-V's magic number.
+    pub fn from_bytes(bytes: &[u8]) -> std::io::Result<Self> {
+        ash::util::read_spv(&mut std::io::Cursor::new(bytes)).map(Self::new)
+    }
+
+    /// A program that the host's translator makes, on a worker, when it is first needed.
+    ///
+    /// `source_key` names the input and `translator_version` all else that changes the output.
+    /// The words are kept once made.
+    pub fn translated(
+        source_key: u64,
+        translator_version: u64,
+        translate: impl Fn() -> Result<Vec<u32>, String> + Send + Sync + 'static,
+    ) -> Self {
+        let translation = Translation {
+            source_key,
+            translator_version,
+            translate: Box::new(translate),
+            words: OnceLock::new(),
+        };
+        let key = Self::translation_key(source_key, translator_version);
+        Self::with_source(key, Source::Translated(Arc::new(translation)))
+    }
+
+    pub(crate) fn translation_key(source_key: u64, translator_version: u64) -> u64 {
+        Identity::of(&[source_key, translator_version]).key
+    }
+
+    pub(crate) fn stored(key: u64, store: Arc<dyn ModuleStore>, size_hint: u32) -> Self {
+        Self::with_source(key, Source::Stored(store, size_hint))
+    }
+
+    fn with_source(key: u64, source: Source) -> Self {
+        Self(Arc::new(Inner {
+            key,
+            name: None,
+            source,
+        }))
+    }
+
+    /// The same program with a name for logs and traces. The name is no part of its key.
+    #[must_use]
+    pub fn named(&self, name: &str) -> Self {
+        Self(Arc::new(Inner {
+            key: self.0.key,
+            name: Some(name.into()),
+            source: self.0.source.clone(),
+        }))
+    }
+
+    /// The name given by [`named`](Self::named).
+    pub fn name(&self) -> Option<&str> {
+        self.0.name.as_deref()
+    }
+
+    /// The program's identity, which is the same on every machine.
+    pub fn key(&self) -> u64 {
+        self.0.key
+    }
+
+    /// The size in words, or a guess if the words are not at hand. Never reads or translates.
+    pub fn size_hint(&self) -> usize {
+        match &self.0.source {
+            Source::Words(words) => words.len(),
+            Source::Translated(made) => made.words.get().map_or(UNTRANSLATED_WORDS, |w| w.len()),
+            Source::Stored(_, words) => *words as usize,
+        }
+    }
+
+    /// The SPIR-V. Runs the translator or reads the archive if need be, with no lock held.
+    ///
+    /// # Errors
+    /// The translator's message, or what is wrong with the archive's entry.
+    pub fn words(&self) -> Result<Arc<[u32]>, String> {
+        match &self.0.source {
+            Source::Words(words) => Ok(words.clone()),
+            Source::Stored(store, _) => store.words(self.0.key),
+            Source::Translated(translation) => match translation.words.get() {
+                Some(words) => Ok(words.clone()),
+                None => {
+                    let words = (translation.translate)()?.into();
+                    Ok(translation.words.get_or_init(|| words).clone())
+                }
+            },
+        }
+    }
+
+    pub(crate) fn is_translated(&self) -> bool {
+        self.translation().is_some()
+    }
+
+    /// The source key and the translator's version.
+    pub(crate) fn translation(&self) -> Option<(u64, u64)> {
+        match &self.0.source {
+            Source::Translated(made) => Some((made.source_key, made.translator_version)),
+            _ => None,
+        }
+    }
+
+    /// The words, if they are in memory.
+    pub(crate) fn kept_words(&self) -> Option<Arc<[u32]>> {
+        match &self.0.source {
+            Source::Words(words) => Some(words.clone()),
+            Source::Translated(translation) => translation.words.get().cloned(),
+            Source::Stored(..) => None,
+        }
+    }
+
+    /// Gives a translated program the words that were made earlier.
+    pub(crate) fn keep(&self, words: Arc<[u32]>) {
+        if let Source::Translated(translation) = &self.0.source {
+            translation.words.get_or_init(|| words);
+        }
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.name() {
+            Some(name) => write!(f, "Program({:016x}, {name:?})", self.key()),
+            None => write!(f, "Program({:016x})", self.key()),
+        }
+    }
+}
