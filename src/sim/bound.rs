@@ -66,6 +66,11 @@ impl Bound {
         self.programs.len()
     }
 
+    /// The connections' time, all together.
+    pub fn work_s(&self) -> f64 {
+        self.work_s
+    }
+
     pub fn seconds(&self) -> f64 {
         let by_connections = self.work_s / self.machine.connections as f64;
         let by_memory = self.byte_seconds / self.machine.memory_bytes as f64;

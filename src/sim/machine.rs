@@ -1,10 +1,9 @@
 //! The machine that the model runs on, and what a program costs there.
 
+use std::ops::Range;
 use std::time::Duration;
 
-use super::constants::{
-    CONNECTIONS, COST_CAP, COST_SIGMA, GIB, LIBRARY_S, ORDINARY_BYTES, SPECIALIZATION_S, STATE_S,
-};
+use super::constants::*;
 
 /// What a library costs when another cache has compiled it before. On a Mac this is not known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -55,6 +54,9 @@ pub struct ProgramCost {
 }
 
 impl ProgramCost {
+    /// The size, in SPIR-V words, from which the model gives a program a giant's cost.
+    pub const GIANT_WORDS: u32 = GIANT_WORDS;
+
     /// A program whose first pipeline takes `time`, split as the mean program's is.
     pub fn of(time: Duration) -> Self {
         let library = time.mul_f64(LIBRARY_S / (LIBRARY_S + STATE_S));
@@ -74,6 +76,18 @@ impl ProgramCost {
     /// An ordinary program drawn from the model's heavy-tailed costs. A seed always draws the same.
     pub fn drawn(seed: u64) -> Self {
         Self::times_mean(cost_factor(normal(&mut fastrand::Rng::with_seed(seed))))
+    }
+
+    /// A compute giant drawn from the model's ranges. A seed always draws the same.
+    pub fn drawn_giant(seed: u64) -> Self {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        Self::giant(rng.f64(), geometric(COMPUTE_GIANT_GIB, rng.f64()))
+    }
+
+    /// A giant whose time lies `rank` of the way through the giants' range.
+    pub(super) fn giant(rank: f64, gib: f64) -> Self {
+        Self::of(Duration::from_secs_f64(geometric(GIANT_S, rank)))
+            .holding((gib * GIB as f64) as u64)
     }
 
     /// The same program with function constants.
@@ -113,6 +127,11 @@ impl ProgramCost {
 /// A program's cost against the mean, from a standard normal draw.
 pub(super) fn cost_factor(draw: f64) -> f64 {
     log_normal(COST_SIGMA, draw).min(COST_CAP)
+}
+
+/// The value that lies `at` of the way through a range, on a logarithmic scale.
+pub(super) fn geometric(range: Range<f64>, at: f64) -> f64 {
+    range.start * (range.end / range.start).powf(at)
 }
 
 /// A log-normal value with a mean of 1.

@@ -8,7 +8,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::bound::Bound;
 use super::constants::*;
-use super::machine::{Machine, ProgramCost, cost_factor, log_normal, normal};
+use super::machine::{Machine, ProgramCost, cost_factor, geometric, log_normal, normal};
 
 /// A game's first start on some machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -223,8 +223,6 @@ pub(super) fn ordinary_programs(count: usize, rng: &mut Rng) -> Vec<GameProgram>
 
 /// A giant whose time lies `rank` of the way through the giants' range.
 fn giant(rank: f64, gib: Range<f64>, weight: Range<f64>, rng: &mut Rng) -> GameProgram {
-    let geometric = |range: Range<f64>, at: f64| range.start * (range.end / range.start).powf(at);
-    let cost = ProgramCost::of(Duration::from_secs_f64(geometric(GIANT_S, rank)));
     // A uniform rank has a deviation of 0.29.
     let seen =
         (0.5 + ESTIMATE_CORRELATION * (rank - 0.5) + 0.29 * estimate_noise(rng)).clamp(0.0, 1.0);
@@ -233,10 +231,7 @@ fn giant(rank: f64, gib: Range<f64>, weight: Range<f64>, rng: &mut Rng) -> GameP
         weight: (weight.start + rng.f64() * (weight.end - weight.start)) as f32,
         seconds: (geometric(GIANT_S, seen) * ESTIMATE_MEAN_S / (LIBRARY_S + STATE_S)) as f32,
     };
-    GameProgram::new(
-        cost.holding((geometric(gib, rng.f64()) * GIB as f64) as u64),
-        looks,
-    )
+    GameProgram::new(ProgramCost::giant(rank, geometric(gib, rng.f64())), looks)
 }
 
 fn estimate_noise(rng: &mut Rng) -> f64 {

@@ -1,0 +1,212 @@
+//! Runs a start in virtual time and sums it up.
+
+use std::time::Duration;
+
+use super::machine::{ProgramCost, Repeats};
+use super::player::Stall;
+use super::preset::Preset;
+use super::scenario::{Game, Scenario};
+use super::start::{Host, Start};
+use crate::policy::{Goal, Rules};
+
+/// One start of a modelled game. The same settings always give the same figures.
+///
+/// ```
+/// use vk_precompile::sim::{Preset, Scenario, Simulation};
+///
+/// let figures = Simulation::new(Scenario::Variants, Preset::Default).run();
+/// assert_eq!(figures.lost, 0);
+/// assert!(figures.total_s >= figures.bound_s);
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct Simulation {
+    /// The game and its machine.
+    pub scenario: Scenario,
+    /// The policy.
+    pub policy: Preset,
+    /// Draws the game's costs, its list and its play.
+    pub seed: u64,
+    /// What a repeated library costs.
+    pub repeats: Repeats,
+    /// Whether the game has a list from an earlier session.
+    pub list: bool,
+    /// With [`Goal::FinishAll`] nobody plays, and there is no list.
+    pub goal: Goal,
+}
+
+/// What a simulated start came to. Times are the model's seconds since launch.
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize)]
+#[non_exhaustive]
+pub struct Figures {
+    /// The hand-off.
+    pub title_s: f64,
+    /// The first frame, which blocks on pipelines of its own.
+    pub first_frame_s: f64,
+    /// When the last pipeline was built or given up.
+    pub total_s: f64,
+    /// No scheduler can build everything sooner, given connections, memory and the longest compile.
+    pub bound_s: f64,
+    /// The same for a scheduler that also obeys rules 6 and 20 at their default switches.
+    pub ruled_bound_s: f64,
+    /// Pipelines that were never built.
+    pub lost: usize,
+    /// Times that the service died.
+    pub service_deaths: u64,
+    /// The 99th percentile of the waits of blocked dispatches. Zero if none was blocked.
+    pub demand_wait_p99_s: f64,
+    /// The 99th percentile of each such wait over its own compile's time on an idle machine.
+    pub demand_ratio_p99: f64,
+    /// Pipelines that play needs.
+    pub needed: usize,
+    /// Those that were not ready when play needed them.
+    pub late: usize,
+    /// Library compiles, repeats included.
+    pub library_compiles: u64,
+    /// Distinct programs.
+    pub programs: usize,
+}
+
+impl Simulation {
+    /// A game's start with a list, at seed 1, where repeated libraries are costly.
+    pub fn new(scenario: Scenario, policy: Preset) -> Self {
+        Self {
+            scenario,
+            policy,
+            seed: 1,
+            repeats: Repeats::Costly,
+            list: true,
+            goal: Goal::GameStart,
+        }
+    }
+
+    /// Runs it.
+    pub fn run(&self) -> Figures {
+        let game = self.game();
+        self.figures(&game, &self.start(&game))
+    }
+
+    pub(super) fn game(&self) -> Game {
+        let mut game = self.scenario.game(self.seed);
+        game.machine.repeats = self.repeats;
+        game
+    }
+
+    pub(super) fn start<'a>(&self, game: &'a Game) -> Start<'a> {
+        Start::run(game, self.policy.rules(game, self.goal), self.host())
+    }
+
+    fn host(&self) -> Host {
+        let plays = self.goal == Goal::GameStart;
+        Host {
+            has_list: self.list && plays,
+            plays,
+            null_cache: self.policy == Preset::NoCache,
+        }
+    }
+
+    pub(super) fn figures(&self, game: &Game, start: &Start) -> Figures {
+        let bound = game.bound(0..game.pipelines.len());
+        let ruled = ruled_bound(game, &Preset::Default.rules(game, self.goal), self.host());
+        let (tally, player) = (start.service.tally(), &start.player);
+        let seconds = |time: Option<Duration>| time.unwrap_or(start.total).as_secs_f64();
+        let ratio = |stall: &Stall| {
+            stall
+                .waited
+                .div_duration_f64(own_time(game, stall.pipeline))
+        };
+        Figures {
+            title_s: seconds(start.title),
+            first_frame_s: seconds(player.first_frame),
+            total_s: start.total.as_secs_f64(),
+            bound_s: bound.seconds(),
+            ruled_bound_s: ruled.max(bound.seconds()),
+            lost: start
+                .built
+                .iter()
+                .filter(|&&built| built != Some(true))
+                .count(),
+            service_deaths: tally.service_deaths,
+            demand_wait_p99_s: p99(player.stalls.iter().map(|stall| stall.waited.as_secs_f64())),
+            demand_ratio_p99: p99(player.stalls.iter().map(ratio)),
+            needed: if self.host().plays {
+                game.play.len()
+            } else {
+                0
+            },
+            late: player.late,
+            library_compiles: tally.library_compiles,
+            programs: bound.programs(),
+        }
+    }
+}
+
+/// Translating and compiling the pipeline from nothing, with nothing else going on.
+fn own_time(game: &Game, pipeline: usize) -> Duration {
+    let programs = game.programs_of(pipeline);
+    let (state, _) = ProgramCost::state_of(programs.clone().map(|program| &program.cost));
+    state
+        + programs
+            .map(|program| program.translation + program.cost.library + program.cost.specialization)
+            .sum::<Duration>()
+}
+
+/// What play needs is left out of both sums, since a blocked dispatch is exempt from both rules.
+fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
+    let all = 0..game.pipelines.len();
+    let mut played = vec![false; all.len()];
+    for need in game.play.iter().filter(|_| host.plays) {
+        played[need.pipeline] = true;
+    }
+    let giants = all.clone().filter(|&pipeline| game.is_giant(pipeline));
+
+    // Rule 6: until it ends or goes stale, a giant takes one of the places and a heavy one all.
+    let places_s = giants.clone().filter(|&giant| !played[giant]).map(|giant| {
+        let is_heavy = game
+            .programs_of(giant)
+            .any(|program| program.looks.weight >= rules.heavy_weight);
+        let compile = game
+            .programs_of(giant)
+            .map(|program| program.cost.library + program.cost.state)
+            .sum::<Duration>();
+        compile.min(rules.stale_compile).as_secs_f64()
+            / if is_heavy {
+                1.0
+            } else {
+                rules.giant_compiles as f64
+            }
+    });
+    if !host.plays {
+        return places_s.sum();
+    }
+
+    // Rule 20: what the hand-off does not wait for has one connection less.
+    let title: Vec<_> = if host.has_list {
+        game.list.clone()
+    } else {
+        all.clone().collect()
+    };
+    let title = || {
+        title
+            .iter()
+            .copied()
+            .filter(|&pipeline| !game.is_giant(pipeline))
+    };
+    let title_s = game.bound(title()).work_s();
+    let mut exempt = played.clone();
+    title().for_each(|pipeline| exempt[pipeline] = true);
+    let exempt_s = game
+        .bound(all.clone().filter(|&pipeline| exempt[pipeline]))
+        .work_s();
+    let behind_s = (game.bound(all).work_s() - exempt_s).max(0.0);
+    let connections = game.machine.connections as f64;
+    title_s / connections + f64::max(places_s.sum(), behind_s / (connections - 1.0))
+}
+
+fn p99(values: impl Iterator<Item = f64>) -> f64 {
+    let mut values: Vec<f64> = values.collect();
+    values.sort_by(f64::total_cmp);
+    values
+        .get((values.len() * 99).div_ceil(100).saturating_sub(1))
+        .copied()
+        .unwrap_or(0.0)
+}
