@@ -1,5 +1,6 @@
 //! The handles that pipelines are built with.
 
+use std::ffi::CStr;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,7 +9,7 @@ use ash::vk;
 use super::failure::DriverError;
 use super::headless::Owned;
 use super::messages::{self, Listener};
-use super::support::{NEWEST_VERSION, Physical, Support, requested_version};
+use super::support::{NEWEST_VERSION, Names, Physical, Support, requested_version};
 use super::{DriverKind, Profile};
 use crate::platform::{self, GpuId};
 
@@ -29,6 +30,7 @@ pub(super) struct Shared {
     pub raw: ash::Device,
     profile: Profile,
     gpu_id: GpuId,
+    creates_render_pass2: bool,
     support: Support,
 }
 
@@ -63,6 +65,8 @@ impl Shared {
         if profile.kind.is_metal() {
             profile.connections = platform::service_width(gpu_id);
         }
+        // SAFETY: the caller's promise.
+        let with_pass2 = unsafe { with_render_pass2(instance, device, &names) };
         let queues = info.filter(|info| info.queue_create_info_count > 0);
         Self {
             owned: None,
@@ -72,7 +76,8 @@ impl Shared {
             entry: entry.clone(),
             instance: instance.clone(),
             physical,
-            raw: device.clone(),
+            creates_render_pass2: with_pass2.is_some(),
+            raw: with_pass2.unwrap_or_else(|| device.clone()),
             profile,
             gpu_id,
             support: Support::new(&gpu, names),
@@ -172,6 +177,14 @@ impl Device {
         self.0.gpu_id
     }
 
+    pub(super) fn is_headless(&self) -> bool {
+        self.0.owned.is_some()
+    }
+
+    pub(super) fn creates_render_pass2(&self) -> bool {
+        self.0.creates_render_pass2
+    }
+
     pub(super) fn support(&self) -> &Support {
         &self.0.support
     }
@@ -181,7 +194,7 @@ impl Device {
     /// A headless device always listens. On a host's instance only MoltenVK is listened to: there
     /// the text decides whether to retry, and a messenger may be added while other threads work.
     pub(crate) fn listen(&self) -> Listener {
-        if self.0.owned.is_some() || self.profile().kind != DriverKind::MoltenVk {
+        if self.is_headless() || self.profile().kind != DriverKind::MoltenVk {
             return Listener::default();
         }
         // SAFETY: the host keeps its instance until shutdown, which drops the listener.
@@ -207,11 +220,43 @@ impl fmt::Debug for Device {
     }
 }
 
-/// An instance cannot be asked for its version, but its devices hide the commands of later ones.
+/// Whether a device has a command. One of a version or an extension that is not enabled is hidden.
+unsafe fn has_device_command(instance: &ash::Instance, device: &ash::Device, name: &CStr) -> bool {
+    // SAFETY: the caller's handles are alive.
+    unsafe { instance.get_device_proc_addr(device.handle(), name.as_ptr()) }.is_some()
+}
+
+/// An instance cannot be asked for its version, but its devices show it.
 unsafe fn is_limited_to_1_0(instance: &ash::Instance, device: &ash::Device) -> bool {
-    let has = |name: &std::ffi::CStr| {
-        // SAFETY: the caller's handles are alive.
-        unsafe { instance.get_device_proc_addr(device.handle(), name.as_ptr()) }.is_some()
-    };
+    // SAFETY: the caller's handles are alive.
+    let has = |name| unsafe { has_device_command(instance, device, name) };
     has(c"vkResetCommandPool") && !has(c"vkTrimCommandPool")
+}
+
+/// The device with a `create_render_pass2` that works, if it can have one. Before Vulkan 1.2 the
+/// command has an extension's name, and ash's stand-in for a missing command aborts.
+unsafe fn with_render_pass2(
+    instance: &ash::Instance,
+    device: &ash::Device,
+    names: &Names,
+) -> Option<ash::Device> {
+    // SAFETY: the caller's handles are alive.
+    let has = |name| unsafe { has_device_command(instance, device, name) };
+    if names.has("VK_VERSION_1_2") && has(c"vkCreateRenderPass2") {
+        return Some(device.clone());
+    }
+    has(c"vkCreateRenderPass2KHR").then(|| {
+        let extension = ash::khr::create_renderpass2::Device::new(instance, device);
+        let create_render_pass2 = extension.fp().create_render_pass2_khr;
+        let v1_2 = ash::DeviceFnV1_2 {
+            create_render_pass2,
+            ..device.fp_v1_2().clone()
+        };
+        let (v1_0, v1_1, v1_3) = (
+            device.fp_v1_0().clone(),
+            device.fp_v1_1().clone(),
+            device.fp_v1_3().clone(),
+        );
+        ash::Device::from_parts_1_3(device.handle(), v1_0, v1_1, v1_2, v1_3)
+    })
 }

@@ -10,6 +10,7 @@
 
 pub mod apple;
 mod cache;
+mod check;
 mod device;
 mod failure;
 mod features;

@@ -6,10 +6,26 @@ use ash::vk;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::support::Physical;
+use crate::cost::Compiler;
 use crate::platform;
 
 /// ash has no name for it yet.
 const KOSMIC_KRISP: vk::DriverId = vk::DriverId::from_raw(28);
+
+/// Mesa's drivers, but for those that only pass calls on to another.
+const MESA_COMPILERS: [vk::DriverId; 11] = [
+    vk::DriverId::MESA_RADV,
+    vk::DriverId::INTEL_OPEN_SOURCE_MESA,
+    vk::DriverId::MESA_LLVMPIPE,
+    vk::DriverId::MESA_TURNIP,
+    vk::DriverId::MESA_V3DV,
+    vk::DriverId::MESA_PANVK,
+    vk::DriverId::MESA_DOZEN,
+    vk::DriverId::MESA_NVK,
+    vk::DriverId::IMAGINATION_OPEN_SOURCE_MESA,
+    vk::DriverId::MESA_AGXV,
+    KOSMIC_KRISP,
+];
 
 /// The drivers that are scheduled differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -47,6 +63,8 @@ pub struct Profile {
     pub driver: String,
     /// The device's name.
     pub device: String,
+    /// Which compiler costs are predicted for.
+    pub compiler: Compiler,
     /// Whether `pipelineCreationCacheControl` is known to be enabled.
     pub cache_control: bool,
     /// How many compiles Metal's service takes at once, if that is known.
@@ -67,6 +85,11 @@ impl Profile {
         driver: &vk::PhysicalDeviceDriverProperties,
     ) -> Self {
         let kind = DriverKind::of(driver.driver_id);
+        let compiler = if MESA_COMPILERS.contains(&driver.driver_id) {
+            Compiler::Mesa
+        } else {
+            Compiler::Other
+        };
         let name = driver
             .driver_name_as_c_str()
             .unwrap_or_default()
@@ -107,6 +130,7 @@ impl Profile {
         (&driver, &name, platform::os_build()).hash(&mut stamp);
         Self {
             kind,
+            compiler,
             driver,
             device: name,
             stamp: stamp.finish(),

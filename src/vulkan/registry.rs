@@ -5,7 +5,7 @@
 //! | `features` | `sType`, needs, the version whose own structure replaces it, fields |
 //! | `extension` | name of a device extension, needs |
 //! | `spirv` | name of a SPIR-V extension, needs |
-//! | `value` | enumeration, number, name, needs |
+//! | `value` | enumeration, number, name (none in Vulkan 1.0), needs |
 //!
 //! Needs are written as in Khronos' registry: versions, extensions and features, joined by `+`
 //! (and) and `,` (or), read from left to right, with parentheses.
@@ -22,7 +22,7 @@ pub(super) struct Registry {
     pub feature_structures: Vec<FeatureStructure>,
     pub extensions: FxHashMap<&'static str, &'static str>,
     pub spirv_extensions: FxHashMap<&'static str, &'static str>,
-    /// Every SPIR-V capability, and the values that Vulkan gained after 1.0.
+    /// SPIR-V capabilities, and the values of the enumerations that pipelines hold.
     pub values: FxHashMap<(&'static str, u64), Value>,
 }
 
@@ -173,7 +173,7 @@ mod tests {
                 "VkStructureType" => format!("{:?}", vk::StructureType::from_raw(number as i32)),
                 _ => continue,
             };
-            if ash_name != number.to_string() {
+            if ash_name != number.to_string() && !value.name.is_empty() {
                 let untagged = ash_name
                     .rsplit_once('_')
                     .map_or(&*ash_name, |(stem, _)| stem);

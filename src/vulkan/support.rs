@@ -39,6 +39,11 @@ impl Names {
         );
     }
 
+    #[cfg(test)]
+    pub fn remove(&mut self, name: &str) {
+        self.0.remove(name);
+    }
+
     pub fn has(&self, name: &str) -> bool {
         self.0.contains(name)
     }
@@ -257,11 +262,13 @@ impl Physical {
 }
 
 /// All that a pipeline's needs are checked against.
+#[derive(Clone)]
 pub(super) struct Support {
     pub names: Names,
     pub properties: vk::PhysicalDeviceProperties,
     pub subgroup_sizes: Option<vk::PhysicalDeviceSubgroupSizeControlProperties<'static>>,
     pub mesh: Option<vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>>,
+    pub descriptor_indexing: Option<vk::PhysicalDeviceDescriptorIndexingProperties<'static>>,
     pub multiview: Option<vk::PhysicalDeviceMultiviewProperties<'static>>,
     pub push_descriptors: Option<vk::PhysicalDevicePushDescriptorPropertiesKHR<'static>>,
 }
@@ -274,6 +281,7 @@ impl Support {
             properties: physical.properties,
             subgroup_sizes: physical.property("VK_VERSION_1_3,VK_EXT_subgroup_size_control"),
             mesh: physical.property("VK_EXT_mesh_shader"),
+            descriptor_indexing: physical.property("VK_VERSION_1_2,VK_EXT_descriptor_indexing"),
             multiview: physical.property("VK_VERSION_1_1,VK_KHR_multiview"),
             push_descriptors: physical.property("VK_VERSION_1_4,VK_KHR_push_descriptor"),
         }
