@@ -76,7 +76,7 @@ macro_rules! extensions {
             }
         }
 
-        //JSON crate::archive::json_extensions!($($name)*);
+        crate::archive::json_extensions!($($name)*);
     };
 }
 

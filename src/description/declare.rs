@@ -63,9 +63,9 @@ macro_rules! structures {
             }
         };
 
-        //JSON $crate::archive::json_structure!($name {
-        //JSON     $($field $(as $json)? $($(counted $count)?)?,)*
-        //JSON });
+        $crate::archive::json_structure!($name {
+            $($field $(as $json)? $($(counted $count)?)?,)*
+        });
     )*};
 }
 

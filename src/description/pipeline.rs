@@ -65,14 +65,23 @@ impl Description {
     pub fn graphics(
         stages: impl Into<Arc<[Stage]>>,
         layout: impl Into<Object<PipelineLayout>>,
-        mut state: Graphics,
+        state: Graphics,
     ) -> Self {
-        let stages = stages.into();
-        state.drop_ignored(&stages);
-        Self::new(stages, layout.into(), State::Graphics(Box::new(state)))
+        Self::new(
+            stages.into(),
+            layout.into(),
+            State::Graphics(Box::new(state)),
+        )
     }
 
-    fn new(stages: Arc<[Stage]>, layout: Object<PipelineLayout>, mut state: State) -> Self {
+    pub(crate) fn new(
+        stages: Arc<[Stage]>,
+        layout: Object<PipelineLayout>,
+        mut state: State,
+    ) -> Self {
+        if let State::Graphics(state) = &mut state {
+            state.drop_ignored(&stages);
+        }
         state.clear_flags(CALL_FLAGS);
         Self::keyed(stages, layout, state.share())
     }

@@ -10,6 +10,9 @@ use super::{
     Specialization, Stage, State, Unreadable,
 };
 
+/// Eight times what any device binds.
+const MOST_SETS: usize = 256;
+
 type Checked = Result<(), Refusal>;
 
 fn require(holds: bool, fault: &str) -> Checked {
@@ -88,6 +91,11 @@ pub(super) fn set_layout(layout: &SetLayout) -> Checked {
 }
 
 pub(super) fn pipeline_layout(layout: &PipelineLayout) -> Checked {
+    if layout.set_layouts.len() > MOST_SETS {
+        return Err(unsupported(&format!(
+            "more than {MOST_SETS} descriptor sets"
+        )));
+    }
     if layout.set_layouts.iter().any(|set| set.is_null()) {
         return Err(unsupported(
             "a null set layout, which belongs to pipeline libraries",
@@ -339,6 +347,13 @@ fn graphics_arrays(state: &Graphics, usage: Usage) -> Checked {
     {
         let count = discard.discard_rectangle_count as usize;
         exact_length("discard_rectangles", &discard.discard_rectangles, count)?;
+    }
+    if let Some(rate) = find!(state.next, FragmentShadingRate) {
+        let vk::Extent2D { width, height } = rate.fragment_size;
+        require(
+            width.min(height) > 0 || state.is_dynamic(&[D::FRAGMENT_SHADING_RATE_KHR]),
+            "the shading rate has no fragment size",
+        )?;
     }
     let Some(blend) = &state.color_blend else {
         return Ok(());

@@ -1,0 +1,65 @@
+//! The frame that every entry's JSON has: a version, and a body under the entry's hash.
+
+use std::ffi::CStr;
+
+use serde_json::{Map, Value};
+
+use super::container::{Name, VERSION, VERSIONS_READ};
+
+pub(super) const NO_BODY: &str = "it holds nothing under its own hash";
+
+/// The JSON text, and the binary part after it.
+pub(super) fn split(payload: &[u8]) -> (&[u8], &[u8]) {
+    match CStr::from_bytes_until_nul(payload) {
+        Ok(text) => (text.to_bytes(), &payload[text.count_bytes() + 1..]),
+        Err(_) => (payload, &[]),
+    }
+}
+
+pub(super) fn parse(payload: &[u8]) -> Result<Value, String> {
+    let document: Value =
+        serde_json::from_slice(split(payload).0).map_err(|error| error.to_string())?;
+    check_version(document["version"].as_u64())?;
+    Ok(document)
+}
+
+pub(super) fn check_version(version: Option<u64>) -> Result<(), String> {
+    match version {
+        Some(version) if VERSIONS_READ.contains(&version) => Ok(()),
+        Some(version) => Err(format!("its version is {version}, not 5 or 6")),
+        None => Err("it has no version".into()),
+    }
+}
+
+pub(super) fn body_of<'a, T>(
+    hash: u64,
+    bodies: impl IntoIterator<Item = (&'a String, &'a T)>,
+) -> Option<&'a T> {
+    let found = bodies
+        .into_iter()
+        .find(|(key, _)| parse_hash(key) == Some(hash));
+    found.map(|(_, body)| body)
+}
+
+pub(super) fn wrap(member: &str, hash: u64, body: Value) -> Vec<u8> {
+    let bodies = Map::from_iter([(format_hash(hash), body)]);
+    let document = [
+        ("version".into(), VERSION.into()),
+        (member.into(), bodies.into()),
+    ];
+    Value::Object(Map::from_iter(document))
+        .to_string()
+        .into_bytes()
+}
+
+pub(super) fn parse_hash(text: &str) -> Option<u64> {
+    u64::from_str_radix(text, 16).ok()
+}
+
+pub(super) fn format_hash(hash: u64) -> String {
+    format!("{hash:016x}")
+}
+
+pub(super) fn missing(name: Name) -> String {
+    format!("{name} is in none of the archives")
+}

@@ -1,0 +1,169 @@
+//! Shader module entries, and a small cache of those read lately.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::container::{Name, Tag, check_size};
+use super::document;
+use super::entries::{Entries, Fault};
+use crate::description::{ModuleStore, Program};
+
+/// A module is read for its cost, then again for each pipeline, often soon after.
+const CACHED_BYTES: usize = 4 << 20;
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Document {
+    version: u64,
+    shader_modules: BTreeMap<String, Body>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Body {
+    code_size: usize,
+    varint_offset: Option<usize>,
+    varint_size: Option<usize>,
+    code: Option<String>,
+}
+
+/// An archive's modules. Its programs keep it, and so the files, open.
+pub(super) struct Modules {
+    entries: Arc<Entries>,
+    recent: Mutex<Recent>,
+}
+
+#[derive(Default)]
+struct Recent {
+    words: FxHashMap<u64, Arc<[u32]>>,
+    oldest_first: VecDeque<u64>,
+    bytes: usize,
+}
+
+impl Modules {
+    pub fn new(entries: Arc<Entries>) -> Arc<Self> {
+        Arc::new(Self {
+            entries,
+            recent: Mutex::default(),
+        })
+    }
+
+    pub fn program(self: &Arc<Self>, hash: u64) -> Option<Program> {
+        let entry = self.entries.find(Name {
+            tag: Tag::MODULE,
+            hash,
+        })?;
+        // Real SPIR-V takes about one and a half bytes a word as varints.
+        Some(Program::stored(
+            hash,
+            self.clone(),
+            entry.header.decoded / 3 * 2,
+        ))
+    }
+}
+
+impl ModuleStore for Modules {
+    fn words(&self, hash: u64) -> Result<Arc<[u32]>, String> {
+        if let Some(words) = self.recent.lock().words.get(&hash) {
+            return Ok(words.clone());
+        }
+        let name = Name {
+            tag: Tag::MODULE,
+            hash,
+        };
+        let entry = self
+            .entries
+            .find(name)
+            .ok_or_else(|| document::missing(name))?;
+        let words = decode(hash, &self.entries.payload(entry)?)
+            .map_err(|reason| self.entries.explain(entry, Fault::Damaged(reason)))?;
+        self.recent.lock().add(hash, words.clone());
+        Ok(words)
+    }
+}
+
+impl Recent {
+    fn add(&mut self, hash: u64, words: Arc<[u32]>) {
+        self.bytes += size_of_val(&*words);
+        if let Some(twin) = self.words.insert(hash, words) {
+            self.bytes -= size_of_val(&*twin);
+            return;
+        }
+        // The newest stays whatever its size, since a giant is the dearest to inflate twice.
+        while self.bytes > CACHED_BYTES
+            && let Some(oldest) = self.oldest_first.pop_front()
+        {
+            self.bytes -= self
+                .words
+                .remove(&oldest)
+                .map_or(0, |words| size_of_val(&*words));
+        }
+        self.oldest_first.push_back(hash);
+    }
+}
+
+fn decode(hash: u64, payload: &[u8]) -> Result<Arc<[u32]>, String> {
+    let (text, binary) = document::split(payload);
+    let document: Document = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    document::check_version(Some(document.version))?;
+    let body = document::body_of(hash, &document.shader_modules).ok_or(document::NO_BODY)?;
+    check_size(Tag::MODULE, body.code_size)?;
+    let words = match (body.varint_offset.zip(body.varint_size), &body.code) {
+        (Some((offset, size)), _) => binary
+            .get(offset..)
+            .and_then(|rest| rest.get(..size))
+            .and_then(|bytes| from_varints(bytes, body.code_size / 4)),
+        (None, code) => code.as_ref().and_then(|code| from_base64(code)),
+    };
+    words
+        .filter(|words| size_of_val(&**words) == body.code_size)
+        .ok_or_else(|| {
+            format!(
+                "it does not hold the {} bytes of code it states",
+                body.code_size
+            )
+        })
+}
+
+fn from_base64(code: &str) -> Option<Arc<[u32]>> {
+    let bytes = BASE64_STANDARD.decode(code).ok()?;
+    let (words, rest) = bytes.as_chunks();
+    rest.is_empty()
+        .then(|| words.iter().map(|word| u32::from_le_bytes(*word)).collect())
+}
+
+/// Postcard's integers are LEB128, as Fossilize's are.
+fn from_varints(mut bytes: &[u8], count: usize) -> Option<Arc<[u32]>> {
+    let mut words = Vec::with_capacity(count.min(bytes.len()));
+    for _ in 0..count {
+        let word;
+        (word, bytes) = postcard::take_from_bytes(bytes).ok()?;
+        words.push(word);
+    }
+    bytes.is_empty().then(|| words.into())
+}
+
+pub(super) fn encode(hash: u64, words: &[u32]) -> Result<Vec<u8>, String> {
+    check_size(Tag::MODULE, size_of_val(words))?;
+    let varints = (words.iter())
+        .try_fold(Vec::with_capacity(words.len() * 2), |bytes, word| {
+            postcard::to_extend(word, bytes)
+        })
+        .map_err(|error| error.to_string())?;
+    let body = json!({
+        "flags": 0,
+        "codeSize": size_of_val(words),
+        "varintOffset": 0,
+        "varintSize": varints.len(),
+    });
+    let mut payload = document::wrap("shaderModules", hash, body);
+    payload.push(0);
+    payload.extend(varints);
+    Ok(payload)
+}

@@ -1,0 +1,105 @@
+//! Walks one file's entries, past any damage between them.
+
+use std::io;
+
+use super::container::{FILE_HEADER, Header};
+use super::file::ArchiveFile;
+
+const HEADER: u64 = Header::SIZE as u64;
+/// One read covers several small entries, and little of a large one.
+const WINDOW: usize = 2048;
+const SEARCH_WINDOW: usize = 256 << 10;
+
+/// A place in one file.
+pub(super) struct Scanner {
+    position: u64,
+    /// The header at `position`, if it was read already.
+    ahead: Option<Header>,
+    window: Vec<u8>,
+    window_start: u64,
+}
+
+impl Default for Scanner {
+    fn default() -> Self {
+        Self {
+            position: FILE_HEADER.len() as u64,
+            ahead: None,
+            window: Vec::new(),
+            window_start: 0,
+        }
+    }
+}
+
+impl Scanner {
+    /// The next entry's header and the offset of its payload. Call it no more after `None`.
+    pub fn next(&mut self, file: &ArchiveFile) -> io::Result<Option<(Header, u64)>> {
+        while self.position < file.len {
+            let start = self.position;
+            let header = match self.ahead.take() {
+                None => self.header_at(file, start)?,
+                known => known,
+            };
+            // A size is trusted if it leads to the next header or to the end.
+            let end = header.map_or(u64::MAX, |header| start + HEADER + u64::from(header.stored));
+            self.ahead = self.header_at(file, end)?;
+            let inside = match end == file.len || self.ahead.is_some() {
+                true => None,
+                false => find_header(file, start + 1, end.min(file.len))?,
+            };
+            match (inside, header) {
+                (Some(next), _) => {
+                    let lost = header.map_or("an entry".into(), |header| header.name().to_string());
+                    tracing::warn!(
+                        "{:?}: {lost} at byte {start} is damaged; skipped {} bytes",
+                        file.path,
+                        next - start
+                    );
+                    self.position = next;
+                }
+                (None, Some(header)) if end <= file.len => {
+                    self.position = end;
+                    return Ok(Some((header, start + HEADER)));
+                }
+                (None, _) => {
+                    tracing::warn!(
+                        "{:?} is cut off, or still being written: its last {} bytes are left out",
+                        file.path,
+                        file.len - start
+                    );
+                    break;
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// After the last entry, where it ends.
+    pub fn position(&self) -> u64 {
+        self.position
+    }
+
+    fn header_at(&mut self, file: &ArchiveFile, offset: u64) -> io::Result<Option<Header>> {
+        if offset >= file.len {
+            return Ok(None);
+        }
+        let window_end = self.window_start + self.window.len() as u64;
+        if offset < self.window_start || offset + HEADER > window_end {
+            (self.window, self.window_start) = (file.read(offset, WINDOW)?, offset);
+        }
+        Ok(Header::parse(
+            &self.window[(offset - self.window_start) as usize..],
+        ))
+    }
+}
+
+/// The first likely header that starts in `start..end`.
+fn find_header(file: &ArchiveFile, start: u64, end: u64) -> io::Result<Option<u64>> {
+    for offset in (start..end).step_by(SEARCH_WINDOW) {
+        let starts = (end - offset).min(SEARCH_WINDOW as u64) as usize;
+        let bytes = file.read(offset, starts + Header::SIZE - 1)?;
+        if let Some(found) = bytes.windows(Header::SIZE).position(Header::is_likely) {
+            return Ok(Some(offset + found as u64));
+        }
+    }
+    Ok(None)
+}

@@ -1,0 +1,239 @@
+//! Writing pipelines.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+
+use ash::vk;
+use flate2::{Compress, Compression};
+use rustc_hash::FxHashSet;
+
+use super::application::features_needed;
+use super::container::{FILE_HEADER, Header, Name, Tag};
+use super::json::{Json, Sink, write_array};
+use super::{Application, Archive, ArchiveError, document, module};
+use crate::description::{Description, Program, State};
+
+/// Has dynamic rendering and SPIR-V 1.6. Fossilize gives up on a device older than a list says.
+const API_VERSION: u32 = vk::API_VERSION_1_3;
+
+/// Writes pipelines as a `.foz` archive, each once, in the order given.
+///
+/// Entries are named by their keys, and each follows all that it needs. So a list that is cut off
+/// anywhere keeps every pipeline before the cut, and equal input gives equal bytes.
+pub struct Writer<W: ?Sized> {
+    /// What the output held already.
+    earlier: Option<Archive>,
+    seen: FxHashSet<Name>,
+    application: Application,
+    deflate: Compress,
+    failed: bool,
+    out: W,
+}
+
+impl Writer<File> {
+    /// Adds to an archive, or creates it. A cut-off last entry is removed first.
+    ///
+    /// The caller makes sure that there is one writer at a time. Readers need no such care.
+    ///
+    /// # Errors
+    /// If the file cannot be opened, or is no archive of a known version. It is then untouched.
+    pub fn append(path: impl AsRef<Path>) -> Result<Self, ArchiveError> {
+        let path = path.as_ref();
+        let io = ArchiveError::at(path);
+        let earlier = match Archive::open([path]) {
+            Ok(archive) => Some(archive),
+            Err(ArchiveError::NoHeader(_)) => None,
+            Err(ArchiveError::Io { error, .. }) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
+        let intact = earlier
+            .as_ref()
+            .map_or(Ok(0), |archive| archive.entries.intact_len())?;
+        let mut file = File::options()
+            .write(true)
+            .create(true)
+            .truncate(false)
+            .open(path)
+            .map_err(&io)?;
+        file.set_len(intact).map_err(&io)?;
+        io::Seek::seek(&mut file, io::SeekFrom::End(0)).map_err(&io)?;
+        match earlier {
+            Some(archive) => Ok(Self::resume(file, archive)),
+            None => Self::new(file),
+        }
+    }
+
+    /// Waits until what was written is on the disk.
+    ///
+    /// # Errors
+    /// The system's.
+    pub fn sync(&mut self) -> Result<(), ArchiveError> {
+        self.out.sync_data().map_err(ArchiveError::Write)
+    }
+}
+
+impl<W: Write> Writer<W> {
+    /// Starts a new archive.
+    ///
+    /// # Errors
+    /// If the header cannot be written.
+    pub fn new(mut out: W) -> Result<Self, ArchiveError> {
+        out.write_all(&FILE_HEADER).map_err(ArchiveError::Write)?;
+        Ok(Self::with_output(out))
+    }
+
+    /// Continues `earlier`: writes no header, and nothing that `earlier` holds undamaged.
+    pub fn resume(out: W, earlier: Archive) -> Self {
+        let mut writer = Self::with_output(out);
+        if let Some(obeyed) = earlier.applications().into_iter().next() {
+            writer.application = obeyed;
+        }
+        writer.earlier = Some(earlier);
+        writer
+    }
+
+    fn with_output(out: W) -> Self {
+        Self {
+            earlier: None,
+            seen: FxHashSet::default(),
+            application: Application::blank(),
+            deflate: Compress::new(Compression::new(3), true),
+            failed: false,
+            out,
+        }
+    }
+
+    /// Writes a pipeline and whatever it needs that is not there yet. Says whether it was new.
+    /// A translated program that has no words yet is translated now.
+    ///
+    /// # Errors
+    /// [`ArchiveError::NotRecordable`] if it holds a host's handle, is not valid, or has a program
+    /// without words; [`ArchiveError::Write`] if the output fails.
+    pub fn write(&mut self, description: &Description) -> Result<bool, ArchiveError> {
+        description
+            .validate()
+            .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
+        self.features(&features_needed(description))?;
+        self.sink().pipeline(description)
+    }
+
+    /// Records device features that change generated code, by their Vulkan names, such as
+    /// `robustBufferAccess`, so that a replay fills the driver's cache with the code that the game
+    /// needs. Names that archives do not record are ignored.
+    ///
+    /// # Errors
+    /// If the output fails.
+    pub fn features(&mut self, features: &[&str]) -> Result<(), ArchiveError> {
+        let raised = self.application.raised(API_VERSION, features);
+        self.sink().application(raised)
+    }
+
+    /// The output, not flushed.
+    pub fn into_inner(self) -> W {
+        self.out
+    }
+
+    pub(super) fn sink(&mut self) -> &mut Sink<'_> {
+        self
+    }
+}
+
+impl Sink<'_> {
+    pub(super) fn application(&mut self, raised: Option<Application>) -> Result<(), ArchiveError> {
+        if let Some(raised) = raised {
+            self.entry(
+                Name {
+                    tag: Tag::APPLICATION,
+                    hash: raised.hash,
+                },
+                || Ok(raised.payload()),
+            )?;
+            self.application = raised;
+        }
+        Ok(())
+    }
+
+    pub(super) fn pipeline(&mut self, description: &Description) -> Result<bool, ArchiveError> {
+        let tag = if description.is_compute() {
+            Tag::COMPUTE
+        } else {
+            Tag::GRAPHICS
+        };
+        let name = Name {
+            tag,
+            hash: description.key(),
+        };
+        if self.has_seen(name) {
+            return Ok(false);
+        }
+        let layout = description.layout().write(self)?;
+        let (member, mut body) = match description.state() {
+            State::Graphics(state) => ("graphicsPipelines", state.write(self)?),
+            State::Compute(state) => ("computePipelines", state.write(self)?),
+        };
+        match description.stages() {
+            [stage] if description.is_compute() => body["stage"] = stage.write(self)?,
+            stages => body["stages"] = write_array(stages, self)?,
+        }
+        body["layout"] = layout;
+        body["basePipelineHandle"] = document::format_hash(0).into();
+        body["basePipelineIndex"] = (-1).into();
+        self.entry(name, || Ok(document::wrap(member, name.hash, body)))
+    }
+
+    pub(super) fn module(&mut self, program: &Program) -> Result<bool, ArchiveError> {
+        let hash = program.key();
+        self.entry(
+            Name {
+                tag: Tag::MODULE,
+                hash,
+            },
+            || module::encode(hash, &program.words()?),
+        )
+    }
+
+    /// Whether this writer has dealt with the entry, and so with all that it needs.
+    pub(super) fn has_seen(&self, name: Name) -> bool {
+        self.seen.contains(&name)
+    }
+
+    /// Writes an entry unless the output has it. Readers fall back on it if an earlier one is damaged.
+    pub(super) fn entry(
+        &mut self,
+        name: Name,
+        payload: impl FnOnce() -> Result<Vec<u8>, String>,
+    ) -> Result<bool, ArchiveError> {
+        let is_sound = |archive: &Archive| {
+            archive
+                .entries
+                .find(name)
+                .is_some_and(|entry| archive.entries.stored(entry).is_ok())
+        };
+        if self.has_seen(name) || self.earlier.as_ref().is_some_and(is_sound) {
+            self.seen.insert(name);
+            return Ok(false);
+        }
+        let (header, stored) = payload()
+            .and_then(|payload| Header::encode(name, payload, &mut self.deflate))
+            .map_err(|reason| ArchiveError::NotRecordable(format!("{name}: {reason}")))?;
+        self.stored(header, &stored).map(|()| true)
+    }
+
+    pub(super) fn stored(&mut self, header: Header, stored: &[u8]) -> Result<(), ArchiveError> {
+        // Fossilize would lose whatever followed a torn entry.
+        if self.failed {
+            return Err(ArchiveError::Write(io::Error::other(
+                "an earlier write failed",
+            )));
+        }
+        let mut bytes = header.to_bytes();
+        bytes.extend_from_slice(stored);
+        self.out.write_all(&bytes).map_err(|error| {
+            self.failed = true;
+            ArchiveError::Write(error)
+        })?;
+        self.seen.insert(header.name());
+        Ok(())
+    }
+}
