@@ -1,4 +1,4 @@
-//! The probe and Apple's entry points, on the driver at hand.
+//! The probe, memory readings and the Apple entry points, on the system at hand.
 
 #[cfg(feature = "cli")]
 mod probe;
@@ -30,4 +30,23 @@ fn the_cache_folder_is_not_touched_without_metal() {
         Ok(())
     );
     assert_eq!(root.path().read_dir().unwrap().count(), 0);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_real_limit_on_address_space_narrows_the_memory_reading() {
+    support::isolated([("MALLOC_ARENA_MAX", "1")], || {
+        let bytes = 512 << 20;
+        let limit = libc::rlimit {
+            rlim_cur: bytes,
+            rlim_max: bytes,
+        };
+        // SAFETY: `limit` is a valid struct, and this process runs no other test.
+        assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_AS, &limit) }, 0);
+        let before = vk_precompile::platform::memory().unwrap();
+        assert_eq!(before.total_bytes, 512 << 20);
+        let _taken = std::hint::black_box(Vec::<u8>::with_capacity(100 << 20));
+        let after = vk_precompile::platform::memory().unwrap();
+        assert!(before.available_bytes - after.available_bytes >= 100 << 20);
+    });
 }

@@ -18,6 +18,7 @@ pub const DEFAULT_LIMIT: Duration = Duration::from_secs(55);
 const COMPILE_S: std::ops::Range<f64> = 0.02..0.3;
 const WORDS: std::ops::RangeInclusive<usize> = 500..=64_000;
 const REPEAT_SAMPLES: usize = 9;
+const MOST_THREADS: usize = 64;
 
 /// Why the probe has no result.
 #[derive(Debug, thiserror::Error)]
@@ -34,7 +35,7 @@ pub enum ProbeError {
     TooSlow(Duration),
 }
 
-/// Compiles programs that no cache has seen for about half of `limit`, and never takes longer
+/// Compiles programs that no cache has seen for up to about half of `limit`, and never takes longer
 /// than `limit`. The figures are wall-clock times, so the machine should be otherwise idle.
 ///
 /// # Errors
@@ -59,6 +60,7 @@ fn compile_thread() -> thread::Builder {
 }
 
 fn measure(device: &Device, limit: Duration) -> Result<Report, ProbeError> {
+    let started = Instant::now();
     let mut bench = Bench::new(device, limit)?;
     choose_size(&mut bench)?;
     let repeat = measure_repeat(&bench, limit / 10)?;
@@ -67,16 +69,29 @@ fn measure(device: &Device, limit: Duration) -> Result<Report, ProbeError> {
     let connections = device.profile().connections;
     let counts = thread_counts(cpus, connections);
     let window = (limit / 20).min(limit / 3 / (counts.len() as u32 + 1));
-    let own_caches = counts
-        .into_iter()
-        .map(|threads| measure_rate(&bench, threads, false, window));
-    let worker_caches = own_caches.collect::<Result<Vec<_>, _>>()?;
+    let mut worker_caches = Vec::new();
+    let mut counts = counts.into_iter();
+    let mut useful_threads = 1;
+    loop {
+        // A service in another process may be wider than this machine has CPUs.
+        let still_rising = worker_caches
+            .last()
+            .is_some_and(|last: &Rate| last.threads == useful_threads);
+        let further =
+            (still_rising && useful_threads < MOST_THREADS && started.elapsed() < limit / 2)
+                .then_some(2 * useful_threads);
+        let Some(threads) = counts.next().or(further) else {
+            break;
+        };
+        worker_caches.push(measure_rate(&bench, threads, false, window)?);
+        useful_threads = report::useful_threads(&worker_caches);
+    }
     Ok(Report {
         program_words: bench.words,
         connections,
-        useful_threads: report::useful_threads(&worker_caches),
+        useful_threads,
         worker_caches,
-        shared_cache: measure_rate(&bench, cpus, true, window)?,
+        shared_cache: measure_rate(&bench, cpus.max(useful_threads), true, window)?,
         repeat,
     })
 }

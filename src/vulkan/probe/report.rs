@@ -14,7 +14,7 @@ pub struct Report {
     pub connections: Option<usize>,
     /// A cache for each thread, at rising thread counts.
     pub worker_caches: Vec<Rate>,
-    /// One cache between a thread for each CPU.
+    /// One cache between all threads: one for each CPU, or `useful_threads` if that is more.
     pub shared_cache: Rate,
     /// The fewest threads that reached nine tenths of the best rate in `worker_caches`.
     pub useful_threads: usize,
