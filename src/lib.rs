@@ -23,7 +23,15 @@ mod runtime;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod store;
+mod trace;
 pub mod vulkan;
 
+/// The Vulkan bindings that this crate's API uses.
+pub use ash;
 pub use config::{Config, Goal, Switch, SwitchError};
+pub use description::{Description, Program};
 pub use policy::{Need, Progress};
+pub use runtime::{
+    Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy,
+};
+pub use vulkan::Device;

@@ -32,6 +32,9 @@ pub struct Config {
     pub bundled_metal_archives: Option<PathBuf>,
     /// `RX_VK_WORKERS`: compiles at once. `None` is one for each CPU.
     pub workers: Option<usize>,
+    /// `RX_VK_CONNECTIONS`: compiles that the compiler service takes at once. `None` asks Metal,
+    /// and where that gives no answer is one for each worker.
+    pub connections: Option<usize>,
     /// `RX_VK_WORKER_CACHES`: a pipeline cache for each worker. `None` is on for MoltenVK.
     pub worker_caches: Option<bool>,
     /// `RX_VK_PCACHE_LOAD`: read and write the saved driver cache. `None` is off on Metal.
@@ -94,6 +97,7 @@ impl Default for Config {
             stack_bytes: 64 << 20,
             bundled_metal_archives: None,
             workers: None,
+            connections: None,
             worker_caches: None,
             saved_cache: None,
             compiler_service: None,
@@ -128,11 +132,12 @@ impl Config {
     pub fn resolved(mut self, profile: &Profile) -> Self {
         let cpus = || std::thread::available_parallelism().map_or(1, usize::from);
         self.workers = Some(self.workers.unwrap_or_else(cpus).clamp(1, MAX_WORKERS));
+        self.connections = self.connections.or(profile.connections);
         self.resolved_for(profile.kind)
     }
 
     fn resolved_for(mut self, driver: DriverKind) -> Self {
-        let metal = matches!(driver, DriverKind::MoltenVk | DriverKind::KosmicKrisp);
+        let metal = driver.is_metal();
         self.worker_caches
             .get_or_insert(driver == DriverKind::MoltenVk);
         self.saved_cache.get_or_insert(!metal);
@@ -148,12 +153,17 @@ impl Config {
         Rules {
             goal: self.goal,
             workers,
-            connections: connections.filter(|_| service).unwrap_or(workers).max(1),
+            connections: self
+                .connections
+                .or(connections)
+                .filter(|_| service)
+                .unwrap_or(workers)
+                .max(1),
             service,
             worker_caches: config.worker_caches == Some(true),
             caches_hold_libraries: driver == DriverKind::MoltenVk,
             cache_programs: CACHE_PROGRAMS,
-            optional_programs: (driver != DriverKind::Other).then_some(METAL_CACHE_PROGRAMS),
+            optional_programs: driver.is_metal().then_some(METAL_CACHE_PROGRAMS),
             giant_compiles: self.giant_compiles as usize,
             giant_words: self.giant_words,
             giant_hold_presents: self.giant_hold_presents,

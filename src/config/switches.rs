@@ -62,6 +62,7 @@ macro_rules! table {
 
 table! {
     RX_VK_WORKERS => workers,
+    RX_VK_CONNECTIONS => connections,
     RX_VK_WORKER_CACHES => worker_caches,
     RX_VK_PCACHE_LOAD => saved_cache,
     RX_VK_COMPILER_SERVICE => compiler_service,

@@ -47,7 +47,7 @@ impl Value for u32 {
     }
 }
 
-/// Only the worker count is a `usize`.
+/// A count of workers or connections.
 impl Value for usize {
     const ACCEPTS: &'static str = "a whole number from 1 to 256";
 

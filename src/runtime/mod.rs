@@ -1,1 +1,215 @@
-//! The `runtime` module.
+//! Threads that carry out the policy's decisions, and the handles that the host holds.
+
+mod build;
+mod caches;
+mod counters;
+mod failure;
+mod hooks;
+mod janitor;
+mod pipeline;
+mod reports;
+mod request;
+mod shared;
+mod slot;
+mod start;
+mod state;
+mod sync;
+mod table;
+mod timekeeper;
+mod worker;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+pub use counters::Counters;
+pub use failure::{Failure, FailureKind, StartError, StillBusy};
+pub(crate) use hooks::Hooks;
+pub use pipeline::Pipeline;
+pub use request::Request;
+use shared::Shared;
+use state::State;
+
+use crate::Config;
+use crate::description::Program;
+use crate::policy::Progress;
+use crate::trace::Trace;
+use crate::vulkan::Device;
+
+/// How long dropping a running [`Precompiler`] waits for it.
+const DROP_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Builds a device's pipelines in the order that serves the player best.
+///
+/// Submit pipelines, wait for the hand-off, report each present, and get each pipeline from its
+/// [`Pipeline`] handle. Any thread may call any method. Call [`Self::shutdown`] before destroying
+/// the device; dropping does it with five seconds to spare, but cannot tell you the result.
+pub struct Precompiler {
+    shared: Arc<Shared>,
+}
+
+impl Precompiler {
+    /// Starts the workers. `RX_VK_*` switches in the environment override `config`.
+    ///
+    /// # Errors
+    /// If not even one worker can be started.
+    pub fn new(device: Device, config: Config) -> Result<Self, StartError> {
+        Self::with_hooks(device, config.with_environment(), Hooks::default())
+    }
+
+    /// Takes no notice of the environment.
+    pub(crate) fn with_hooks(
+        device: Device,
+        config: Config,
+        hooks: Hooks,
+    ) -> Result<Self, StartError> {
+        let config = config.resolved(device.profile());
+        Ok(Self {
+            shared: start::start(device, config, hooks)?,
+        })
+    }
+
+    /// The configuration in force, after the environment and the driver's profile.
+    pub fn config(&self) -> &Config {
+        &self.shared.config
+    }
+
+    /// Queues a pipeline, before the hand-off or during play. It does not wait for any compile.
+    ///
+    /// A pipeline that is already known is not compiled again: both handles share it.
+    pub fn submit(&self, request: impl Into<Request>) -> Pipeline {
+        let mut request = request.into();
+        let slot = self
+            .shared
+            .state
+            .lock()
+            .submit(&self.shared, &mut request, false);
+        Pipeline {
+            slot,
+            shared: self.shared.clone(),
+        }
+    }
+
+    /// Queues a pipeline that the host has no place for yet. It is kept until the same pipeline is
+    /// submitted, and from then on belongs to that handle.
+    pub fn prewarm(&self, request: impl Into<Request>) {
+        let mut request = request.into();
+        let _slot = self
+            .shared
+            .state
+            .lock()
+            .submit(&self.shared, &mut request, true);
+    }
+
+    /// Translates and keeps a program that no submitted pipeline uses yet. A pipeline's own
+    /// programs are prepared without this.
+    pub fn prepare(&self, program: Program) {
+        self.shared.state.lock().prepare(&self.shared, &program);
+    }
+
+    /// Says that all the start needs has been submitted, and waits up to `timeout` for the
+    /// hand-off. Returns whether the title may be shown. Call it in a loop with a loading bar.
+    pub fn wait_for_handoff(&self, timeout: Duration) -> bool {
+        self.seal_and_wait(timeout, |state| state.policy.is_handed_off())
+    }
+
+    /// As [`Self::wait_for_handoff`], but until every pipeline is built or has failed.
+    pub fn wait_for_all(&self, timeout: Duration) -> bool {
+        self.seal_and_wait(timeout, |state| {
+            state.policy.is_handed_off() && state.policy.is_finished()
+        })
+    }
+
+    fn seal_and_wait(&self, timeout: Duration, done: impl Fn(&State) -> bool) -> bool {
+        let shared = &*self.shared;
+        let deadline = shared.deadline(timeout);
+        let mut state = shared.state.lock();
+        state.policy.seal();
+        state.step(shared, shared.now());
+        shared.wait_until(&mut state, deadline, |state| state.closed || done(state))
+    }
+
+    /// How long after [`Self::new`] the hand-off came.
+    pub fn handoff_time(&self) -> Option<Duration> {
+        self.shared.state.lock().handed_off_at
+    }
+
+    /// Progress of what the hand-off waits for: the loading bar.
+    pub fn progress(&self) -> Progress {
+        self.shared
+            .state
+            .lock()
+            .policy
+            .title_progress(self.shared.now())
+    }
+
+    /// Progress of everything submitted, giants included.
+    pub fn total_progress(&self) -> Progress {
+        self.shared
+            .state
+            .lock()
+            .policy
+            .total_progress(self.shared.now())
+    }
+
+    /// Reports a presented frame of the game, which lets giants start. It counts as the hand-off
+    /// if that has not come, so leave out the frames of a loading screen.
+    pub fn present(&self) {
+        let shared = &*self.shared;
+        let earlier = shared.frame.fetch_add(1, Relaxed);
+        // Later frames change no decision, and take no lock.
+        if earlier < shared.config.giant_hold_presents.max(1) {
+            let (mut state, now) = (shared.state.lock(), shared.now());
+            if earlier == 0 {
+                shared.mark(Trace::FIRST_FRAME, now);
+            }
+            state.policy.present(now);
+            state.step(shared, now);
+        }
+    }
+
+    /// How well the precompile has served play so far.
+    pub fn counters(&self) -> Counters {
+        self.shared.counters.read()
+    }
+
+    /// Drops queued work, wakes every waiter, saves what was learned and destroys every pipeline,
+    /// so the GPU must be done with them. It returns within `timeout`.
+    ///
+    /// # Errors
+    /// A compile cannot be cancelled. If one is still running, leave the device alone: call this
+    /// again, or end the process without destroying it.
+    pub fn shutdown(&self, timeout: Duration) -> Result<(), StillBusy> {
+        let shared = &*self.shared;
+        let deadline = shared.deadline(timeout);
+        let mut state = shared.state.lock();
+        state.close(shared, deadline);
+        if !shared.wait_until(&mut state, deadline, |state| state.threads_running == 0) {
+            return Err(StillBusy {
+                in_flight: state.policy.in_flight().count(),
+            });
+        }
+        let threads = std::mem::take(&mut state.threads);
+        drop(state);
+        // They have only to leave our code, after which the host may unload it.
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+        Ok(())
+    }
+}
+
+impl Drop for Precompiler {
+    fn drop(&mut self) {
+        let running = !self.shared.state.lock().closed;
+        if running && let Err(busy) = self.shutdown(DROP_TIMEOUT) {
+            tracing::warn!("{busy}");
+        }
+    }
+}
+
+impl std::fmt::Debug for Precompiler {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Precompiler")
+            .field("counters", &self.counters())
+            .finish_non_exhaustive()
+    }
+}

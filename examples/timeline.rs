@@ -1,0 +1,3 @@
+//! Output of the model.
+
+fn main() {}

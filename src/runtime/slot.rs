@@ -1,0 +1,69 @@
+//! The part of a pipeline that the host reads without a lock.
+
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, OnceLock};
+
+use ash::vk::{self, Handle};
+
+use super::failure::{Failure, FailureKind};
+use super::request::host_key;
+use super::sync::{AtomicBool, AtomicU32, AtomicU64};
+use crate::description::Description;
+use crate::policy::JobId;
+
+pub(super) struct Slot {
+    /// Zero until it is built, and again after shutdown.
+    pub pipeline: AtomicU64,
+    pub layout: AtomicU64,
+    /// Play has asked for it.
+    pub asked: AtomicBool,
+    /// A draw has gone without it.
+    pub skipped: AtomicBool,
+    /// The host's handles.
+    pub handles: AtomicU32,
+    pub job: JobId,
+    /// The frame in which it was submitted, if that was during play.
+    pub frame: Option<u32>,
+    pub key: u64,
+    pub name: Option<Box<str>>,
+    pub description: Option<Arc<Description>>,
+    pub outcome: OnceLock<Option<Box<Failure>>>,
+}
+
+impl Slot {
+    /// Set `pipeline` first: a reader that sees the outcome must see that too.
+    pub fn settle(&self, failure: Option<Failure>) {
+        self.outcome.get_or_init(|| failure.map(Box::new));
+    }
+
+    pub fn publish(&self, pipeline: vk::Pipeline, layout: vk::PipelineLayout) {
+        self.layout.store(layout.as_raw(), Release);
+        self.pipeline.store(pipeline.as_raw(), Release);
+    }
+
+    /// `None` while it is pending.
+    pub fn result(&self, kept: bool) -> Option<Result<vk::Pipeline, Failure>> {
+        Some(match (self.outcome.get()?, self.pipeline.load(Acquire)) {
+            (Some(failure), _) => Err(Failure::clone(failure)),
+            (None, 0) if kept => Err(Failure::shut_down()),
+            (None, 0) => Err(Failure::new(
+                FailureKind::Discarded,
+                "pipelines are not being kept",
+            )),
+            (None, raw) => Ok(vk::Pipeline::from_raw(raw)),
+        })
+    }
+
+    /// The host's name, or else a program's, or else the key.
+    pub fn label(&self) -> String {
+        match (&self.name, &self.description) {
+            (Some(name), _) => name.to_string(),
+            (None, None) => format!("closure {:#x}", host_key(self.key)),
+            (None, Some(description)) => {
+                let mut stages = description.stages().iter().rev();
+                let program = stages.find_map(|stage| stage.program()?.name());
+                format!("{} {:016x}", program.unwrap_or("pipeline"), self.key)
+            }
+        }
+    }
+}

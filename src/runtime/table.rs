@@ -1,0 +1,145 @@
+//! The pipelines and programs behind the policy's numbers.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::build::Made;
+use super::request::Recipe;
+use super::slot::Slot;
+use crate::cost::{Analysis, Compiler};
+use crate::description::Program;
+use crate::policy::{JobId, ProgramId, Work};
+
+/// What a stage costs when we cannot see its code.
+const UNSEEN_SECONDS: f32 = 0.01;
+
+pub(super) struct JobEntry {
+    pub slot: Arc<Slot>,
+    /// Until its last try, so that a closure's captures do not outlive their use.
+    pub recipe: Option<Recipe>,
+    pub made: Option<Made>,
+    /// Prewarmed: kept although the host has no handle yet.
+    pub pinned: bool,
+}
+
+pub(super) struct ProgramEntry {
+    /// The first that was seen with this key, which all its equals take their words from.
+    pub program: Program,
+    pub analysis: Option<Result<Analysis, Box<str>>>,
+}
+
+/// Entries by the policy's index, and indices by key.
+pub(super) struct Index<T> {
+    entries: Vec<Option<T>>,
+    by_key: FxHashMap<u64, u32>,
+}
+
+impl<T> Default for Index<T> {
+    fn default() -> Self {
+        Self {
+            entries: Vec::new(),
+            by_key: FxHashMap::default(),
+        }
+    }
+}
+
+impl<T> Index<T> {
+    pub fn find(&self, key: u64) -> Option<u32> {
+        self.by_key.get(&key).copied()
+    }
+
+    pub fn get(&self, id: u32) -> Option<&T> {
+        self.entries.get(id as usize)?.as_ref()
+    }
+
+    pub fn get_mut(&mut self, id: u32) -> Option<&mut T> {
+        self.entries.get_mut(id as usize)?.as_mut()
+    }
+
+    pub fn insert(&mut self, id: u32, key: u64, entry: T) {
+        if self.entries.len() <= id as usize {
+            self.entries.resize_with(id as usize + 1, || None);
+        }
+        self.entries[id as usize] = Some(entry);
+        self.by_key.insert(key, id);
+    }
+
+    pub fn remove(&mut self, id: u32, key: impl FnOnce(&T) -> u64) -> Option<T> {
+        let entry = self.entries.get_mut(id as usize)?.take()?;
+        self.by_key.remove(&key(&entry));
+        Some(entry)
+    }
+
+    pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.entries.iter_mut().flatten()
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Table {
+    pub jobs: Index<JobEntry>,
+    pub programs: Index<ProgramEntry>,
+}
+
+impl Table {
+    /// The slot's entry, unless it has been released and its number used again.
+    pub fn entry_of(&mut self, slot: &Slot) -> Option<&mut JobEntry> {
+        self.jobs
+            .get_mut(slot.job.0)
+            .filter(|entry| std::ptr::eq(&*entry.slot, slot))
+    }
+
+    pub fn canonical(&self, program: &Program) -> Option<&ProgramEntry> {
+        self.programs.get(self.programs.find(program.key())?)
+    }
+
+    pub fn predicted_seconds(&self, id: JobId, compiler: Compiler) -> f32 {
+        let Some(recipe) = self.jobs.get(id.0).and_then(|entry| entry.recipe.as_ref()) else {
+            return UNSEEN_SECONDS;
+        };
+        let stage_seconds = |(stage, program): (usize, Option<&Program>)| {
+            let entry = program.and_then(|program| self.canonical(program));
+            let Some(Ok(analysis)) = entry.and_then(|entry| entry.analysis.as_ref()) else {
+                return UNSEEN_SECONDS;
+            };
+            let description = recipe.description().filter(|_| analysis.is_specialized());
+            let constants = description.map(|description| description.stages()[stage].constants());
+            analysis.seconds_on(compiler, &constants.unwrap_or_default())
+        };
+        recipe
+            .programs()
+            .enumerate()
+            .map(stage_seconds)
+            .reduce(|a, b| a + b)
+            .unwrap_or(UNSEEN_SECONDS)
+    }
+
+    pub fn label(&self, work: Work) -> String {
+        let label = match work {
+            Work::Compile(id) => self.jobs.get(id.0).map(|entry| entry.slot.label()),
+            Work::Prepare(id) => self
+                .programs
+                .get(id.0)
+                .map(|entry| program_label(&entry.program)),
+        };
+        label.unwrap_or_default()
+    }
+
+    pub fn why_unprepared(&self, id: ProgramId) -> &str {
+        match self
+            .programs
+            .get(id.0)
+            .and_then(|entry| entry.analysis.as_ref())
+        {
+            Some(Err(reason)) => reason,
+            _ => "",
+        }
+    }
+}
+
+pub(super) fn program_label(program: &Program) -> String {
+    program
+        .name()
+        .map_or_else(|| format!("program {:016x}", program.key()), str::to_owned)
+}

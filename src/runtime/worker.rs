@@ -1,0 +1,214 @@
+//! The threads that prepare programs and compile pipelines.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use ash::vk;
+
+use super::build::{BuildError, Made, Workshop};
+use super::caches::CacheSlot;
+use super::failure::{Failure, FailureKind, contain};
+use super::request::Recipe;
+use super::shared::Shared;
+use super::slot::Slot;
+use super::state::State;
+use super::sync::{MutexGuard, mpsc, thread_local};
+use super::table::program_label;
+use crate::cost::Analysis;
+use crate::description::Program;
+use crate::platform::{self, Qos};
+use crate::policy::{Nested, Task, Time, WorkerId};
+
+pub(super) struct Order {
+    pub task: Task,
+    pub materials: Materials,
+}
+
+pub(super) enum Materials {
+    Program(Program),
+    Pipeline {
+        slot: Arc<Slot>,
+        recipe: Recipe,
+        programs: Vec<Option<Program>>,
+    },
+}
+
+struct Worker {
+    id: WorkerId,
+    cache: CacheSlot,
+    workshop: Arc<Workshop>,
+    shared: Arc<Shared>,
+}
+
+thread_local! {
+    static THIS_WORKER: RefCell<Option<Rc<Worker>>> = const { RefCell::new(None) };
+}
+
+/// Starts the next worker, with rule 3's large stack. The policy has yet to hear of it.
+pub(super) fn spawn(
+    shared: &Arc<Shared>,
+    workshop: &Arc<Workshop>,
+    id: WorkerId,
+) -> io::Result<mpsc::Sender<Order>> {
+    let (sender, orders) = mpsc::channel();
+    let worker = Worker {
+        id,
+        cache: CacheSlot::default(),
+        workshop: workshop.clone(),
+        shared: shared.clone(),
+    };
+    shared.spawn(
+        format!("vk-compile-{id}"),
+        shared.config.stack_bytes,
+        move || {
+            let worker = Rc::new(worker);
+            THIS_WORKER.with(|this| this.replace(Some(worker.clone())));
+            for order in orders {
+                // The task's own code is contained further in. This is for the host's destructors.
+                let _ = contain(|| worker.run(order));
+            }
+            THIS_WORKER.with(RefCell::take);
+        },
+    )?;
+    Ok(sender)
+}
+
+/// On one of `shared`'s workers, builds or waits for the slot's pipeline without giving up the
+/// worker. On any other thread, `None`.
+pub(super) fn help_with(
+    shared: &Shared,
+    slot: &Slot,
+    deadline: Time,
+) -> Option<Result<(), Failure>> {
+    // A host's thread-local destructor may get here after ours.
+    let worker = THIS_WORKER.try_with(|this| this.borrow().clone()).ok()??;
+    std::ptr::eq(&*worker.shared, shared).then(|| worker.help_with(slot, deadline))
+}
+
+impl Worker {
+    fn run(&self, Order { task, materials }: Order) {
+        let shared = &*self.shared;
+        platform::set_thread_qos(if task.behind {
+            shared.config.compile_qos
+        } else {
+            Qos::Default
+        });
+        let span = shared.trace.as_ref().map(|trace| {
+            let name = match &materials {
+                Materials::Program(program) => program_label(program),
+                Materials::Pipeline { slot, .. } => slot.label(),
+            };
+            (trace, trace.lock().begin(task, name, shared.now()))
+        });
+        let end = |succeeded| {
+            if let Some((trace, span)) = span {
+                trace.lock().end(
+                    span,
+                    shared.now(),
+                    if succeeded { "done" } else { "failed" },
+                );
+            }
+            // The time is read under the lock, so that the policy never sees it go back.
+            (shared.state.lock(), shared.now())
+        };
+
+        match &materials {
+            Materials::Program(program) => {
+                let analysis = contain(|| self.prepare(program)).and_then(|analysis| analysis);
+                let (mut state, now) = end(analysis.is_ok());
+                state.prepared(shared, &task, analysis.map_err(Into::into), now);
+                self.move_on(state, now);
+            }
+            Materials::Pipeline {
+                slot,
+                recipe,
+                programs,
+            } => {
+                let result = contain(|| self.compile(&task, slot, recipe, programs));
+                let result = result.unwrap_or_else(|panic| {
+                    Err(BuildError::permanent(FailureKind::Panicked, panic))
+                });
+                let (mut state, now) = end(result.is_ok());
+                let unwanted = state.compiled(shared, &task, slot, result, now);
+                self.move_on(state, now);
+                if let Some(made) = unwanted {
+                    self.workshop.destroy(made);
+                }
+            }
+        }
+    }
+
+    fn move_on(&self, mut state: MutexGuard<'_, State>, now: Time) {
+        state.step(&self.shared, now);
+        if state.closed {
+            self.shared.changed.notify_all();
+        }
+    }
+
+    fn prepare(&self, program: &Program) -> Result<Analysis, String> {
+        Analysis::of(&program.words()?).map_err(|error| error.to_string())
+    }
+
+    fn compile(
+        &self,
+        task: &Task,
+        slot: &Slot,
+        recipe: &Recipe,
+        programs: &[Option<Program>],
+    ) -> Result<Option<Made>, BuildError> {
+        let (config, workshop) = (&self.shared.config, &*self.workshop);
+        if slot.outcome.get().is_some() {
+            return Err(BuildError::permanent(
+                FailureKind::ShutDown,
+                "shut down before it started",
+            ));
+        }
+        let code = workshop.gather(recipe, programs)?;
+        let own_cache = config.worker_caches == Some(true);
+        let cache = if own_cache {
+            &self.cache
+        } else {
+            &workshop.shared_cache
+        };
+        let cache = cache.lend(&workshop.device, task.cache, own_cache);
+        let raw_cache = cache
+            .as_ref()
+            .map_or(vk::PipelineCache::null(), |cache| cache.raw());
+        let made = workshop.create(slot.key, recipe, &code, raw_cache)?;
+        if config.keep_pipelines {
+            return Ok(Some(made));
+        }
+        workshop.destroy(made);
+        Ok(None)
+    }
+
+    fn help_with(&self, slot: &Slot, deadline: Time) -> Result<(), Failure> {
+        let shared = &*self.shared;
+        let mut state = shared.state.lock();
+        while slot.outcome.get().is_none() && !shared.time_until(deadline).is_zero() {
+            match state.policy.need_within(self.id, slot.job, shared.now()) {
+                Nested::Run(task) => {
+                    let order = state.order(task);
+                    drop(state);
+                    order.into_iter().for_each(|order| self.run(order));
+                    state = shared.state.lock();
+                }
+                Nested::Wait => {
+                    state.helpers_waiting += 1;
+                    shared
+                        .changed
+                        .wait_for(&mut state, shared.time_until(deadline));
+                    state.helpers_waiting -= 1;
+                    state.policy.give_up_within(self.id);
+                }
+                Nested::Cycle => {
+                    let message = format!("{} waits for the code that asked for it", slot.label());
+                    return Err(Failure::new(FailureKind::Cycle, message));
+                }
+            }
+        }
+        Ok(())
+    }
+}
