@@ -1,0 +1,148 @@
+//! `inspect`: what archives hold and what it is predicted to cost.
+
+use std::path::PathBuf;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serde::Serialize;
+use serde_json::json;
+use vk_precompile::Config;
+use vk_precompile::archive::{Archive, Recorded, Unreadable};
+use vk_precompile::cost::Analysis;
+
+use crate::output::{Outcome, Report, pipeline_name, table};
+
+/// How many of the costliest pipelines are named.
+const COSTLIEST: usize = 10;
+
+#[derive(clap::Args)]
+pub struct Inspect {
+    /// Fossilize archives, or folders of them.
+    #[arg(value_name = "ARCHIVE", required = true)]
+    archives: Vec<PathBuf>,
+}
+
+type Analyses = FxHashMap<u64, Result<Analysis, String>>;
+
+/// One pipeline's predicted cost, and the most that any of its programs has.
+#[derive(Default, Serialize)]
+struct Cost {
+    pipeline: String,
+    predicted_s: f64,
+    words: u32,
+    private_bytes: u32,
+}
+
+impl Inspect {
+    pub fn run(self) -> Outcome {
+        let archive = Archive::open(&self.archives)?;
+        let counts = archive.counts()?;
+        let analyses = analyse(&archive);
+
+        let (mut costs, mut unsupported, mut damaged) = (Vec::new(), 0, 0);
+        for recorded in archive.pipelines() {
+            match cost(&recorded, &analyses) {
+                Ok(cost) => costs.push(cost),
+                Err(reason) => {
+                    tracing::warn!("{}: {reason}", pipeline_name(&recorded));
+                    match reason {
+                        Unreadable::Unsupported(_) => unsupported += 1,
+                        Unreadable::Damaged(_) => damaged += 1,
+                    }
+                }
+            }
+        }
+        costs.sort_by(|a, b| b.predicted_s.total_cmp(&a.predicted_s));
+        let predicted_s = costs.iter().fold(0.0, |sum, cost| sum + cost.predicted_s);
+        let giant_words = Config::default().with_environment().giant_words;
+        let giants = costs
+            .iter()
+            .filter(|cost| giant_words > 0 && cost.words >= giant_words)
+            .count();
+        costs.truncate(COSTLIEST);
+
+        let mut json = json!({"predicted_s": predicted_s, "costliest": costs});
+        let mut rows = Vec::new();
+        for (member, title, count) in [
+            ("graphics", "graphics pipelines", counts.graphics),
+            ("compute", "compute pipelines", counts.compute),
+            ("ray_tracing", "ray tracing pipelines", counts.ray_tracing),
+            ("modules", "shader modules", counts.modules),
+            ("giants", "giants by size", giants),
+            ("unsupported", "unsupported", unsupported),
+            ("damaged", "damaged", damaged),
+        ] {
+            json[member] = count.into();
+            rows.push([title.into(), count.to_string()]);
+        }
+        rows.push([
+            "predicted cost".into(),
+            format!("{predicted_s:.2} s on one core"),
+        ]);
+
+        let mut lines = vec!["Contents".into()];
+        lines.extend(table(rows));
+        if !costs.is_empty() {
+            lines.extend([String::new(), "Costliest".into()]);
+            lines.extend(table(costs.into_iter().map(|cost| {
+                [
+                    cost.pipeline,
+                    format!("{:.3} s", cost.predicted_s),
+                    format!("{} words", cost.words),
+                    format!("{} private bytes", cost.private_bytes),
+                ]
+            })));
+        }
+        Ok(Report::new(json, lines))
+    }
+}
+
+/// Analyses each program once, on every CPU.
+fn analyse(archive: &Archive) -> Analyses {
+    let (programs, analyses) = (
+        Mutex::new(archive.programs()),
+        Mutex::new(Analyses::default()),
+    );
+    let next = || programs.lock().next();
+    let work = || {
+        while let Some(program) = next() {
+            let analyse = |words: &[u32]| Analysis::of(words).map_err(|error| error.to_string());
+            let analysis = program.words().and_then(|words| analyse(&words));
+            analyses.lock().insert(program.key(), analysis);
+        }
+    };
+    std::thread::scope(|scope| {
+        for _ in 1..std::thread::available_parallelism().map_or(1, usize::from) {
+            // Without a thread it only takes longer.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
+        work();
+    });
+    analyses.into_inner()
+}
+
+fn cost(recorded: &Recorded, analyses: &Analyses) -> Result<Cost, Unreadable> {
+    let mut cost = Cost {
+        pipeline: pipeline_name(recorded),
+        ..Cost::default()
+    };
+    for stage in recorded
+        .description
+        .as_ref()
+        .map_err(Clone::clone)?
+        .stages()
+    {
+        if let Some(analysis) = stage
+            .program()
+            .and_then(|program| analyses.get(&program.key()))
+        {
+            let analysis = analysis
+                .as_ref()
+                .map_err(|reason| Unreadable::Damaged(reason.clone()))?;
+            cost.predicted_s += f64::from(analysis.seconds(&stage.constants()));
+            cost.words = cost.words.max(analysis.words());
+            cost.private_bytes = cost.private_bytes.max(analysis.private_bytes());
+        }
+    }
+    Ok(cost)
+}
