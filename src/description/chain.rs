@@ -39,6 +39,9 @@ macro_rules! extensions {
         })*
 
         impl Extension {
+            #[cfg(test)]
+            pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
+
             /// The structure's `sType`.
             pub fn structure_type(&self) -> vk::StructureType {
                 match self {

@@ -38,6 +38,8 @@ mod pipeline;
 mod program;
 mod rules;
 mod stage;
+#[cfg(test)]
+mod tests;
 mod usage;
 
 pub use chain::Extension;

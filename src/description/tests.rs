@@ -1,0 +1,136 @@
+//! What needs the crate's insides: the round trip through Vulkan's structures, and shared objects.
+
+use ash::vk::{self, Handle};
+
+use super::copy::Copying;
+use super::create::Lowering;
+use super::key::Identity;
+use super::member::Member;
+use super::usage::Usage;
+use super::*;
+use crate::vulkan::Device;
+
+#[allow(dead_code, reason = "the integration tests use the rest")]
+mod samples {
+    use crate as vk_precompile;
+    include!("../../tests/archive/samples.rs");
+}
+
+#[track_caller]
+fn assert_round_trip<T: Member>(value: &T, usage: Usage) {
+    let (mut to, registry) = (Lowering::default(), &Registry::new());
+    let raw = value.lower(&mut to).ok().unwrap();
+    // SAFETY: `value` and `to` keep what `raw` points to.
+    let copy = unsafe { T::copy(&raw, &Copying { registry, usage }) }.unwrap();
+    assert_eq!(Identity::of(&copy).key, Identity::of(value).key);
+}
+
+/// Without a device objects lower to null, so each is taken out and tried by itself.
+#[test]
+fn every_structure_survives_the_trip_through_vulkan() {
+    let descriptions = samples::all().into_iter().map(|sample| sample.description);
+    for description in descriptions.chain([samples::subgroup(32)]) {
+        let any = Usage::default();
+        description
+            .stages()
+            .iter()
+            .for_each(|stage| assert_round_trip(stage, any));
+        let mut layout = description.layout().get().unwrap().clone();
+        for set in std::mem::take(&mut layout.set_layouts) {
+            let mut set = set.get().unwrap().clone();
+            for sampler in set
+                .bindings
+                .iter_mut()
+                .flat_map(|binding| binding.immutable_samplers.drain(..))
+            {
+                assert_round_trip(sampler.get().unwrap(), any);
+            }
+            assert_round_trip(&set, any);
+        }
+        assert_round_trip(&layout, any);
+        match description.state().clone() {
+            State::Compute(state) => assert_round_trip(&state, any),
+            State::Graphics(mut state) => {
+                let mut usage = Usage::of(&state, description.stages());
+                // Descriptions keep a blank entry for each attachment whose blending is dynamic.
+                usage.blend_attachments = true;
+                match std::mem::take(&mut state.render_pass).get() {
+                    Some(Pass::One(pass)) => assert_round_trip(pass, any),
+                    Some(Pass::Two(pass)) => assert_round_trip(pass, any),
+                    None => {}
+                }
+                assert_round_trip(&state, usage);
+            }
+        }
+    }
+}
+
+#[test]
+fn the_samples_hold_every_extension() {
+    let descriptions: Vec<_> = samples::all()
+        .into_iter()
+        .map(|sample| sample.description)
+        .collect();
+    let text = format!("{descriptions:?} {:?}", samples::subgroup(32));
+    for name in Extension::NAMES {
+        assert!(
+            text.contains(&format!("{name}({name} {{")),
+            "no sample has {name}"
+        );
+    }
+}
+
+#[test]
+fn objects_are_shared_and_go_with_their_last_pipeline() {
+    let (device, objects) = (Device::headless().unwrap(), Objects::default());
+    let create = |description: &Description, code: Option<Program>| {
+        let code = [code.map(|program| program.words().unwrap())];
+        // SAFETY: every device supports these, and the table is this device's.
+        unsafe { description.create(device.raw(), &objects, vk::PipelineCache::null(), &code) }
+    };
+    let built = std::thread::scope(|scope| {
+        let threads = [1, 2, 3, 4]
+            .map(|n| scope.spawn(move || create(&samples::compute(n), Some(samples::power()))));
+        threads.map(|thread| thread.join().unwrap().unwrap())
+    });
+    assert!(
+        built
+            .iter()
+            .all(|each| each.layout == built[0].layout && !each.layout.is_null())
+    );
+    assert_eq!(objects.len(), 2);
+
+    // Each fails after some of its objects were made.
+    let sampler = Binding {
+        immutable_samplers: vec![Sampler::default().into()],
+        ..Binding::default()
+    };
+    let (good, bad) = (
+        SetLayout::new([sampler.clone()]),
+        Binding {
+            descriptor_count: 2,
+            ..sampler.clone()
+        },
+    );
+    for (sets, code) in [
+        (vec![good.clone()], None),
+        (
+            vec![good, SetLayout::new([sampler, bad])],
+            Some(samples::power()),
+        ),
+    ] {
+        let failed = create(
+            &Description::compute(samples::power(), PipelineLayout::new(sets)),
+            code,
+        );
+        assert_eq!(failed.unwrap_err(), vk::Result::ERROR_VALIDATION_FAILED_EXT);
+        assert_eq!(objects.len(), 2);
+    }
+
+    for each in built {
+        assert_eq!(objects.len(), 2);
+        // SAFETY: it was made above and never used.
+        unsafe { each.destroy(device.raw(), &objects) };
+    }
+    assert_eq!(objects.len(), 0);
+}
