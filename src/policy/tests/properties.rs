@@ -1,0 +1,271 @@
+//! Random workloads, failures, demands and releases, checked at every start of a task.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use fastrand::Rng;
+
+use super::*;
+
+fn random_rules(rng: &mut Rng) -> Rules {
+    let goal = if rng.bool() {
+        Goal::GameStart
+    } else {
+        Goal::FinishAll
+    };
+    let workers = rng.usize(1..10);
+    let base = if rng.u8(..4) == 0 {
+        plain(goal, workers)
+    } else {
+        metal(goal, workers)
+    };
+    Rules {
+        connections: if base.service {
+            rng.usize(1..=workers)
+        } else {
+            workers
+        },
+        worker_caches: rng.bool(),
+        giant_compiles: rng.usize(..5),
+        giant_hold_presents: rng.u32(..3),
+        alone_tries: rng.u8(..4),
+        stale_compile: Duration::from_secs(if rng.bool() { 0 } else { 50 }),
+        cache_programs: rng.usize(..8),
+        overlap: rng.u8(..8) > 0,
+        ..base
+    }
+}
+
+struct Game {
+    rig: Rig,
+    rng: Rng,
+    programs: BTreeMap<ProgramId, ProgramFacts>,
+    held: BTreeSet<JobId>,
+    unsettled: BTreeSet<JobId>,
+    optional: BTreeSet<JobId>,
+}
+
+impl Game {
+    fn submit(&mut self) {
+        let mut programs = Vec::new();
+        for _ in 0..self.rng.usize(..3) {
+            let known = self
+                .rng
+                .choice(self.programs.keys().copied())
+                .filter(|_| self.rng.bool());
+            programs.push(known.unwrap_or_else(|| {
+                let facts = [giant(), giant(), heavy()]
+                    .get(self.rng.usize(..16))
+                    .copied();
+                let facts = facts.unwrap_or(ordinary(self.rng.f32()));
+                let program = self
+                    .rig
+                    .policy
+                    .add_program(self.rng.bool().then_some(facts));
+                self.programs.insert(program, facts);
+                program
+            }));
+        }
+        let needs = [Need::Title, Need::Listed, Need::Later, Need::Predicted];
+        let need = needs.get(self.rng.usize(..10)).copied().unwrap_or_default();
+        let job = self.rig.submit(&programs, need, self.rng.f32());
+        let verdict = [Verdict::Suspect, Verdict::SetAside]
+            .get(self.rng.usize(..40))
+            .copied();
+        self.rig.estimate(job).verdict = verdict.unwrap_or_default();
+        self.held.insert(job);
+        self.unsettled.insert(job);
+        if need == Need::Predicted {
+            self.optional.insert(job);
+        }
+    }
+
+    fn end_a_task(&mut self) {
+        let Some(task) = self.rng.choice(&self.rig.running).copied() else {
+            return;
+        };
+        let worker = self.rig.take(task.work);
+        match task.work {
+            Work::Prepare(program) => {
+                let facts = (self.rng.u8(..30) > 0).then_some(self.programs[&program]);
+                self.rig.policy.prepared(worker, facts, self.rig.now);
+            }
+            Work::Compile(job) => {
+                use Outcome::*;
+                let bad =
+                    [Lost, Lost, Lost, Unclear, OutOfMemory, Failed].get(self.rng.usize(..16));
+                let fate =
+                    self.rig
+                        .policy
+                        .compiled(worker, bad.copied().unwrap_or(Built), self.rig.now);
+                if matches!(fate, Fate::Built | Fate::Failed | Fate::Killer) {
+                    assert!(self.unsettled.remove(&job), "{job:?} ended twice");
+                }
+            }
+        }
+    }
+
+    fn play(&mut self) {
+        let job = self.rng.choice(self.held.iter().copied());
+        match (self.rng.u8(..40), job) {
+            (0..14, _) => self.submit(),
+            (14..16, Some(job)) => {
+                self.rig.policy.ask(
+                    job,
+                    if self.rng.bool() {
+                        Urgency::Draw
+                    } else {
+                        Urgency::Dispatch
+                    },
+                );
+                self.optional.remove(&job);
+            }
+            (16, Some(job)) => {
+                self.rig.policy.release(job);
+                self.held.remove(&job);
+                self.unsettled.remove(&job);
+            }
+            (17, Some(job)) => {
+                self.rig.policy.resubmit(job, Need::Unlisted);
+                self.optional.remove(&job);
+            }
+            (18, _) if self.rng.u8(..4) == 0 => self.rig.policy.present(self.rig.now),
+            (19, _) => self.rig.policy.seal(),
+            (20, _) => self.rig.memory.available = self.rng.u64(..32) * GIB,
+            (21, _) => {
+                self.rig.memory.squeeze = [Squeeze::Warning, Squeeze::Critical]
+                    .get(self.rng.usize(..6))
+                    .copied()
+                    .unwrap_or_default()
+            }
+            (22..26, _) => self.rig.now += Duration::from_millis(self.rng.u64(..20_000)),
+            _ => self.end_a_task(),
+        }
+        self.step();
+    }
+
+    fn step(&mut self) {
+        self.rig.step_with(check_bounds);
+        for notice in self.rig.notices.drain(..) {
+            match notice {
+                Notice::Refused(job, _) => assert!(self.unsettled.remove(&job)),
+                Notice::ProgramGone(program) => assert!(self.programs.remove(&program).is_some()),
+                _ => {}
+            }
+        }
+        let deadline = self.rig.policy.next_deadline(self.rig.now);
+        assert!(deadline.is_none_or(|deadline| deadline > self.rig.now));
+    }
+}
+
+/// Only a blocked dispatch and the stale rule may pass a bound.
+fn check_bounds(rig: &Rig, task: &Task) {
+    let (policy, rules) = (&rig.policy, &rig.policy.rules);
+    assert!(
+        rig.running
+            .iter()
+            .all(|other| other.worker != task.worker && other.work != task.work)
+    );
+    if task.urgency == Urgency::Dispatch {
+        return;
+    }
+    let fresh = policy
+        .flights
+        .iter()
+        .filter(|flight| !flight.stale && flight.task != *task);
+    let others: Vec<_> = fresh.map(|flight| flight.task).collect();
+    let is_giant = |task: &Task| task.class != Class::Ordinary;
+    let is_alone = |task: &Task| task.class == Class::Heavy || task.attempt >= Attempt::Alone;
+    assert!(
+        others
+            .iter()
+            .filter(|other| other.urgency != Urgency::Dispatch)
+            .count()
+            < rules.workers
+            || policy.spare_workers > 0
+    );
+    if is_giant(task) {
+        let giants = others.iter().filter(|other| is_giant(other)).count();
+        assert!(policy.giant_bound().is_none_or(|bound| giants < bound));
+        assert!(!rules.service || giants + 1 < rules.workers.max(2));
+        assert!(
+            !others
+                .iter()
+                .any(|other| is_alone(other) || other.urgency == Urgency::Dispatch)
+        );
+        let Work::Compile(job) = task.work else {
+            unreachable!()
+        };
+        assert!(!policy.is_holding_giants() || policy.job(job).need == Need::Title);
+    }
+    if is_alone(task) {
+        assert!(
+            !others
+                .iter()
+                .any(|other| is_giant(other) || is_alone(other))
+        );
+    }
+    assert!(task.attempt != Attempt::Solo || others.is_empty());
+    if task.behind && policy.is_handed_off() && matches!(task.work, Work::Compile(_)) {
+        let compiles = others
+            .iter()
+            .filter(|other| matches!(other.work, Work::Compile(_)))
+            .count();
+        assert!(compiles + 1 < rules.connections.max(2));
+    }
+}
+
+fn run(seed: u64) {
+    let mut rng = Rng::with_seed(seed);
+    let mut game = Game {
+        rig: Rig::new(random_rules(&mut rng)),
+        rng,
+        programs: BTreeMap::new(),
+        held: BTreeSet::new(),
+        unsettled: BTreeSet::new(),
+        optional: BTreeSet::new(),
+    };
+    (0..game.rng.usize(..300)).for_each(|_| game.play());
+
+    game.rig.policy.seal();
+    game.step();
+    for _ in 0..10_000 {
+        if game.rig.policy.is_finished() {
+            break;
+        }
+        if game.rig.running.is_empty() {
+            game.rig.now = game
+                .rig
+                .policy
+                .next_deadline(game.rig.now)
+                .expect("stuck with work left");
+        }
+        game.end_a_task();
+        game.step();
+    }
+    assert!(game.rig.policy.is_finished() && game.rig.policy.is_handed_off());
+    assert!(
+        game.unsettled.is_subset(&game.optional),
+        "{:?} never ended",
+        game.unsettled
+    );
+    let progress = game.rig.policy.total_progress(game.rig.now);
+    assert_eq!(progress.done, progress.total);
+
+    std::mem::take(&mut game.held)
+        .into_iter()
+        .for_each(|job| game.rig.policy.release(job));
+    game.step();
+    let policy = &game.rig.policy;
+    assert!(policy.jobs.is_empty() && policy.programs.is_empty() && policy.waits.is_empty());
+    assert!(policy.preparations.is_empty() && policy.lanes.iter().all(Queue::is_empty));
+}
+
+#[test]
+fn every_pipeline_ends_and_no_bound_is_passed() {
+    for seed in 0..2_000 {
+        assert!(
+            std::panic::catch_unwind(|| run(seed)).is_ok(),
+            "seed {seed}"
+        );
+    }
+}
