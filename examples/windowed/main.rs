@@ -1,3 +1,235 @@
-//! A windowed game.
+//! A small game in a window: a loading bar, a title, then planets that appear as their pipelines
+//! arrive, while giants build behind them. `pipelines.rs` holds the integration.
 
-fn main() {}
+mod canvas;
+mod game;
+#[path = "../../shaders/generate.rs"]
+mod generate;
+mod gpu;
+mod pipelines;
+mod recipe;
+mod timing;
+
+use std::process::ExitCode;
+use std::time::{Duration, Instant};
+
+use ash::vk;
+use winit::application::ApplicationHandler;
+use winit::dpi::LogicalSize;
+use winit::event::WindowEvent;
+use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
+use winit::keyboard::NamedKey;
+use winit::window::{Window, WindowId};
+
+use game::{Game, Phase};
+use gpu::Gpu;
+
+type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const USAGE: &str = "usage: windowed [OPTION]...
+  --no-scheduler    compile on the render thread
+  --exit            quit once every planet is drawn and every giant is built
+  --giants N        how many giants, from 0 to 4 (default 4)
+  --giant-calls N   how costly each giant is, from 1 to 100 (default 10)
+  --hold-frames N   with the scheduler, start each planet's and giant's compile N frames late";
+
+/// Not every display has a vertical blank to wait for.
+const FRAME_PERIOD: Duration = Duration::from_micros(16_667);
+
+struct Options {
+    scheduler: bool,
+    exit: bool,
+    giants: u32,
+    giant_calls: u32,
+    /// A frame that waited for a held compile would wait for ever, which makes this a test.
+    hold_frames: u32,
+}
+
+impl Options {
+    fn parse() -> Option<Self> {
+        let mut options = Self {
+            scheduler: true,
+            exit: false,
+            giants: 4,
+            giant_calls: 10,
+            hold_frames: 0,
+        };
+        let mut arguments = std::env::args().skip(1);
+        while let Some(argument) = arguments.next() {
+            let mut number = |least, most| {
+                arguments
+                    .next()?
+                    .parse()
+                    .ok()
+                    .filter(|n| (least..=most).contains(n))
+            };
+            match argument.as_str() {
+                "--no-scheduler" => options.scheduler = false,
+                "--exit" => options.exit = true,
+                "--giants" => options.giants = number(0, 4)?,
+                "--giant-calls" => options.giant_calls = number(1, 100)?,
+                "--hold-frames" => options.hold_frames = number(0, u32::MAX)?,
+                _ => return None,
+            }
+        }
+        Some(options)
+    }
+}
+
+struct Running {
+    game: Game,
+    gpu: Gpu,
+    window: Window,
+    last_frame: Instant,
+}
+
+impl Running {
+    fn new(events: &ActiveEventLoop, options: &Options) -> Result<Self> {
+        let size = LogicalSize::<f32>::from(canvas::SIZE);
+        let window = Window::default_attributes().with_title("vk-precompile");
+        let window = events.create_window(window.with_inner_size(size))?;
+        // SAFETY: `finish` destroys the surface before the window.
+        let gpu = unsafe { Gpu::new(&window)? };
+        let game = Game::new(&gpu, options)?;
+        println!("device: {}", gpu.device.profile().device);
+        println!("phase: {:?}", game.phase);
+        Ok(Self {
+            game,
+            gpu,
+            window,
+            last_frame: Instant::now(),
+        })
+    }
+
+    fn frame(&mut self) -> Result<()> {
+        let (game, began) = (&mut self.game, Instant::now());
+        let elapsed = began - std::mem::replace(&mut self.last_frame, began);
+        let (phase, size) = (game.phase, self.window.inner_size());
+        let canvas = game.frame(&self.gpu, elapsed.as_secs_f32())?;
+        let presented = self.gpu.present(
+            &canvas,
+            vk::Extent2D {
+                width: size.width,
+                height: size.height,
+            },
+        )?;
+        if presented && game.phase != Phase::Loading {
+            game.pipelines.presented();
+            game.times.push(began.elapsed());
+        }
+        if game.phase != phase {
+            println!("phase: {:?}", game.phase);
+        }
+        Ok(())
+    }
+
+    fn finish(self) {
+        let Self { game, gpu, .. } = self;
+        let [(drawn, planets), (built, giants)] = game.tally();
+        println!("planets drawn: {drawn} of {planets}");
+        println!("giants built: {built} of {giants}");
+        println!(
+            "compiles inside a frame: {}",
+            game.pipelines.compiled_in_frames
+        );
+        println!(
+            "dispatches that waited: {}",
+            game.pipelines.dispatches_waited
+        );
+        println!("{}: {}", game.mode, game.times.summary());
+        // SAFETY: the queue is idle between frames.
+        unsafe {
+            if game.pipelines.shut_down() {
+                gpu.destroy();
+            } else {
+                // A giant is still in the driver, which must stay loaded until the process ends.
+                std::mem::forget(gpu);
+            }
+        }
+    }
+}
+
+struct App {
+    options: Options,
+    running: Option<Running>,
+    outcome: Result<()>,
+}
+
+impl App {
+    fn stop(&mut self, events: &ActiveEventLoop, outcome: Result<()>) {
+        self.outcome = outcome;
+        events.exit();
+    }
+}
+
+impl ApplicationHandler for App {
+    fn resumed(&mut self, events: &ActiveEventLoop) {
+        if self.running.is_none() {
+            match Running::new(events, &self.options) {
+                Ok(running) => self.running = Some(running),
+                Err(error) => self.stop(events, Err(error)),
+            }
+        }
+    }
+
+    fn window_event(&mut self, events: &ActiveEventLoop, _: WindowId, event: WindowEvent) {
+        let Some(running) = &mut self.running else {
+            return;
+        };
+        match event {
+            WindowEvent::CloseRequested => events.exit(),
+            WindowEvent::KeyboardInput { event, .. } if event.logical_key == NamedKey::Escape => {
+                events.exit()
+            }
+            WindowEvent::RedrawRequested if !events.exiting() => {
+                let outcome = running.frame();
+                let done = running.game.tally().iter().all(|(done, all)| done == all);
+                if outcome.is_err() || (done && self.options.exit) {
+                    self.stop(events, outcome);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn about_to_wait(&mut self, events: &ActiveEventLoop) {
+        if let Some(running) = &self.running {
+            let due = running.last_frame + FRAME_PERIOD;
+            if due <= Instant::now() {
+                running.window.request_redraw();
+                events.set_control_flow(ControlFlow::Wait);
+            } else {
+                events.set_control_flow(ControlFlow::WaitUntil(due));
+            }
+        }
+    }
+
+    fn exiting(&mut self, _: &ActiveEventLoop) {
+        if let Some(running) = self.running.take() {
+            running.finish();
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    let Some(options) = Options::parse() else {
+        eprintln!("{USAGE}");
+        return ExitCode::from(2);
+    };
+    tracing_subscriber::fmt()
+        .with_writer(std::io::stderr)
+        .init();
+    let mut app = App {
+        options,
+        running: None,
+        outcome: Ok(()),
+    };
+    let ran = EventLoop::new().and_then(|events| events.run_app(&mut app));
+    match ran.map_err(Into::into).and(app.outcome) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("windowed: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
