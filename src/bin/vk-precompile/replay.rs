@@ -82,9 +82,9 @@ impl Replay {
 
     pub fn run(self) -> Outcome {
         let began = Instant::now();
+        let listed = Archive::open(&self.first)?.counts()?.pipelines();
         // As one archive the list comes first, and may name objects that only the others hold.
         let archive = Archive::open(self.first.iter().chain(&self.archives))?;
-        let listed = Archive::open(&self.first)?.counts()?.pipelines();
         let entries = archive.counts()?.pipelines();
         let config = self.config()?;
         let recorded_features = archive
