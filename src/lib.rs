@@ -34,4 +34,5 @@ pub use policy::{Need, Progress};
 pub use runtime::{
     Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy,
 };
+pub use store::note_crash;
 pub use vulkan::Device;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::caches::CacheSlot;
+use super::caches::Caches;
 use super::failure::{Failure, FailureKind, contain};
 use super::request::Recipe;
 use crate::Config;
@@ -16,7 +16,7 @@ use crate::vulkan::{Device, DriverError, ErrorKind, Listener};
 /// All that touches the device. Only our threads hold it, so the device is safe to destroy once
 /// they have ended.
 pub(super) struct Workshop {
-    pub shared_cache: CacheSlot,
+    pub caches: Caches,
     pub archives: MetalArchives,
     objects: Objects,
     _listener: Listener,
@@ -80,7 +80,7 @@ pub(super) type Code = Vec<Option<Arc<[u32]>>>;
 impl Workshop {
     pub fn new(device: Device, config: &Config) -> Self {
         Self {
-            shared_cache: CacheSlot::default(),
+            caches: Caches::new(config),
             archives: MetalArchives::start(&device, config),
             objects: Objects::default(),
             _listener: device.listen(),

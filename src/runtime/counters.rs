@@ -42,6 +42,12 @@ counters! {
     retried,
     /// Calls of [`Pipeline::try_get`](crate::Pipeline::try_get) that gave nothing.
     skipped_draws,
+    /// Pipelines that no list or request had named, and that prediction queued.
+    predicted,
+    /// Of those, the ones built before the host submitted them.
+    predicted_built,
+    /// Of those, the ones that play then used.
+    predicted_used,
 }
 
 #[derive(Default)]

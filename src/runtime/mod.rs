@@ -6,6 +6,7 @@ mod counters;
 mod failure;
 mod hooks;
 mod janitor;
+mod past;
 mod pipeline;
 mod reports;
 mod request;
@@ -28,6 +29,7 @@ pub(crate) use hooks::Hooks;
 pub use pipeline::Pipeline;
 pub use request::Request;
 use shared::Shared;
+use slot::Origin;
 use state::State;
 
 use crate::Config;
@@ -83,7 +85,7 @@ impl Precompiler {
             .shared
             .state
             .lock()
-            .submit(&self.shared, &mut request, false);
+            .submit(&self.shared, &mut request, Origin::Host, false);
         Pipeline {
             slot,
             shared: self.shared.clone(),
@@ -98,7 +100,7 @@ impl Precompiler {
             .shared
             .state
             .lock()
-            .submit(&self.shared, &mut request, true);
+            .submit(&self.shared, &mut request, Origin::Host, true);
     }
 
     /// Translates and keeps a program that no submitted pipeline uses yet. A pipeline's own
@@ -116,7 +118,7 @@ impl Precompiler {
     /// As [`Self::wait_for_handoff`], but until every pipeline is built or has failed.
     pub fn wait_for_all(&self, timeout: Duration) -> bool {
         self.seal_and_wait(timeout, |state| {
-            state.policy.is_handed_off() && state.policy.is_finished()
+            state.policy.is_handed_off() && state.policy.is_finished() && state.loading.is_done()
         })
     }
 
@@ -124,8 +126,7 @@ impl Precompiler {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);
         let mut state = shared.state.lock();
-        state.policy.seal();
-        state.step(shared, shared.now());
+        state.seal(shared);
         shared.wait_until(&mut state, deadline, |state| state.closed || done(state))
     }
 

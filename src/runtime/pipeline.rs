@@ -8,6 +8,7 @@ use std::time::Duration;
 use ash::vk::{self, Handle};
 
 use super::failure::{Failure, FailureKind};
+use super::past;
 use super::shared::Shared;
 use super::slot::Slot;
 use super::timekeeper::Message;
@@ -127,6 +128,7 @@ impl Pipeline {
             None if unforeseen => shared.counters.missed.add_one(),
             None => shared.counters.late.add_one(),
         }
+        past::note_use(shared, slot);
         if shared.config.private_memory_log {
             shared.info(format!("first use of {:?}", slot.label()));
         }

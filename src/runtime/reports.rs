@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::build::{BuildError, Made};
 use super::failure::{Failure, FailureKind};
 use super::janitor::Rubbish;
+use super::past;
 use super::shared::Shared;
 use super::slot::Slot;
 use super::state::State;
@@ -76,6 +77,7 @@ impl State {
                 }
                 entry.made = made;
                 shared.counters.built.add_one();
+                past::note_built(shared, slot);
                 self.settle(shared, slot.job, None);
             }
             (Err(error), Fate::Retried(attempt)) => {
@@ -86,7 +88,12 @@ impl State {
                     slot.label()
                 ));
             }
-            (Err(error), _) => self.settle(shared, slot.job, Some(error.failure)),
+            (Err(error), _) => {
+                if fate == Fate::Killer {
+                    shared.past.store.give_up(slot.key);
+                }
+                self.settle(shared, slot.job, Some(error.failure));
+            }
         }
         None
     }
@@ -174,7 +181,14 @@ impl State {
                 };
                 shared.info(format!("giants may start: {cause}"));
             }
-            Notice::Refused(id, refusal) => self.settle(shared, id, Some(self.explain(refusal))),
+            Notice::Refused(id, refusal) => {
+                if let (Refusal::KillerProgram(_), Some(entry)) =
+                    (refusal, self.table.jobs.get(id.0))
+                {
+                    shared.past.give_up_with_program(entry);
+                }
+                self.settle(shared, id, Some(self.explain(refusal)));
+            }
             Notice::Slow(id, took) => {
                 let seconds = took.as_secs_f64();
                 shared.warn(format!(
@@ -203,6 +217,7 @@ impl State {
             }
             Notice::WorkerWanted => shared.tell(Message::WorkerWanted),
             Notice::BoundLowered(bound) => {
+                shared.past.store.lower_giant_bound(bound as u32);
                 shared.warn(format!(
                     "the compiler service died under giants: the bound is now {bound}"
                 ));
@@ -237,7 +252,7 @@ impl State {
             ),
             Refusal::SetAside => Failure::new(
                 FailureKind::SetAside,
-                "set aside until the driver changes: it took the compiler down at an earlier start",
+                "set aside until the driver changes: it took the process or the compiler service down at earlier starts",
             ),
         }
     }

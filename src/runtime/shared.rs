@@ -8,6 +8,7 @@ use tracing::Level;
 
 use super::counters::LiveCounters;
 use super::hooks::Hooks;
+use super::past::Past;
 use super::state::State;
 use super::sync::{AtomicU32, Condvar, Mutex, MutexGuard, mpsc, thread};
 use super::timekeeper::Message;
@@ -27,6 +28,7 @@ pub(super) struct Shared {
     /// Something that a thread may be waiting for has happened.
     pub changed: Condvar,
     pub counters: LiveCounters,
+    pub past: Past,
     /// Frames presented.
     pub frame: AtomicU32,
     pub trace: Option<Mutex<Trace>>,

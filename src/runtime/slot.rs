@@ -6,9 +6,9 @@ use std::sync::{Arc, OnceLock};
 use ash::vk::{self, Handle};
 
 use super::failure::{Failure, FailureKind};
-use super::request::host_key;
+use super::request::{Request, host_key};
 use super::sync::{AtomicBool, AtomicU32, AtomicU64};
-use crate::description::Description;
+use crate::description::{Description, Program};
 use crate::policy::JobId;
 
 pub(super) struct Slot {
@@ -28,9 +28,42 @@ pub(super) struct Slot {
     pub name: Option<Box<str>>,
     pub description: Option<Arc<Description>>,
     pub outcome: OnceLock<Option<Box<Failure>>>,
+    pub origin: Origin,
+    /// It was predicted, and built before the host submitted it.
+    pub guessed_ahead: AtomicBool,
+    pub adopted: OnceLock<Box<Adopted>>,
+}
+
+/// Who submitted a pipeline first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Origin {
+    Host,
+    List,
+    Guess,
+}
+
+/// What the host's request adds to a pipeline that a list or a guess had submitted already.
+pub(super) struct Adopted {
+    name: Option<Box<str>>,
+    /// Kept only if it knows more than an archive does: its programs' names or sources.
+    pub description: Option<Arc<Description>>,
 }
 
 impl Slot {
+    pub fn adopt(&self, request: &mut Request) {
+        if self.origin == Origin::Host {
+            return;
+        }
+        let knows_more = |program: &Program| program.is_translated() || program.name().is_some();
+        let is_telling = request.recipe.programs().flatten().any(knows_more);
+        self.adopted.get_or_init(|| {
+            Box::new(Adopted {
+                name: request.name.take(),
+                description: request.recipe.description().filter(|_| is_telling).cloned(),
+            })
+        });
+    }
+
     /// Set `pipeline` first: a reader that sees the outcome must see that too.
     pub fn settle(&self, failure: Option<Failure>) {
         self.outcome.get_or_init(|| failure.map(Box::new));
@@ -56,7 +89,10 @@ impl Slot {
 
     /// The host's name, or else a program's, or else the key.
     pub fn label(&self) -> String {
-        match (&self.name, &self.description) {
+        let adopted = self.adopted.get();
+        let name = adopted.map_or(&self.name, |adopted| &adopted.name);
+        let description = adopted.and_then(|adopted| adopted.description.as_ref());
+        match (name, description.or(self.description.as_ref())) {
             (Some(name), _) => name.to_string(),
             (None, None) => format!("closure {:#x}", host_key(self.key)),
             (None, Some(description)) => {

@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::build::Workshop;
 use super::counters::LiveCounters;
 use super::hooks::Hooks;
+use super::past::{self, Past};
 use super::shared::Shared;
 use super::state::State;
 use super::sync::{Condvar, Mutex, mpsc};
@@ -30,6 +31,7 @@ pub(super) fn start(device: Device, config: Config, hooks: Hooks) -> io::Result<
         state: Mutex::new(State::new(Policy::new(rules.clone()), to_janitor)),
         changed: Condvar::new(),
         counters: LiveCounters::default(),
+        past: Past::open(&config, &profile),
         frame: 0.into(),
         trace: config.trace.as_ref().map(|_| Mutex::default()),
         origin: (hooks.clock)(),
@@ -53,7 +55,8 @@ pub(super) fn start(device: Device, config: Config, hooks: Hooks) -> io::Result<
                 janitor::run(&for_janitor, bin)
             })
         })
-        .and_then(|()| start_workers(&shared, &workshop, rules));
+        .and_then(|()| start_workers(&shared, &workshop, rules))
+        .map(|()| past::start(&shared));
     if started.is_err() {
         let mut state = shared.state.lock();
         state.close(&shared, shared.deadline(Duration::from_secs(1)));

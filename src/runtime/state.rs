@@ -8,19 +8,22 @@ use smallvec::SmallVec;
 
 use super::failure::Failure;
 use super::janitor::Rubbish;
+use super::past::{self, Loading};
 use super::request::Request;
 use super::shared::Shared;
-use super::slot::Slot;
+use super::slot::{Origin, Slot};
 use super::sync::{mpsc, thread};
 use super::table::{JobEntry, ProgramEntry, Table};
 use super::timekeeper::Message;
 use super::worker::{Materials, Order};
+use crate::cost::Compiler;
 use crate::description::Program;
-use crate::policy::{Estimate, JobId, Policy, ProgramId, Task, Time, Urgency, Work};
+use crate::policy::{JobId, Policy, ProgramId, Task, Time, Urgency, Work};
 
 pub(super) struct State {
     pub policy: Policy,
     pub table: Table,
+    pub loading: Loading,
     pub workers: Vec<mpsc::Sender<Order>>,
     /// Gone after shutdown, which ends the janitor.
     pub janitor: Option<mpsc::Sender<Rubbish>>,
@@ -42,6 +45,7 @@ impl State {
         Self {
             policy,
             table: Table::default(),
+            loading: Loading::default(),
             workers: Vec::new(),
             janitor: Some(janitor),
             alarm: None,
@@ -57,7 +61,14 @@ impl State {
 
     /// Queues the request, or finds its equal. With `pin` the slot is kept without a handle;
     /// otherwise one handle is counted. The caller drops the request outside the lock.
-    pub fn submit(&mut self, shared: &Shared, request: &mut Request, pin: bool) -> Arc<Slot> {
+    pub fn submit(
+        &mut self,
+        shared: &Shared,
+        request: &mut Request,
+        origin: Origin,
+        pin: bool,
+    ) -> Arc<Slot> {
+        shared.past.raise_if_listed(request);
         let known = self
             .table
             .jobs
@@ -65,10 +76,13 @@ impl State {
             .and_then(|id| self.table.jobs.get_mut(id));
         let slot = if let Some(entry) = known {
             entry.pinned = pin && entry.slot.handles.load(Acquire) == 0;
+            if origin == Origin::Host {
+                entry.slot.adopt(request);
+            }
             self.policy.resubmit(entry.slot.job, request.need);
             entry.slot.clone()
         } else if self.closed {
-            let slot = self.new_slot(shared, JobId(0), request);
+            let slot = self.new_slot(shared, JobId(0), request, origin);
             slot.settle(Some(Failure::shut_down()));
             slot
         } else {
@@ -76,7 +90,7 @@ impl State {
             let programs: SmallVec<[_; 5]> =
                 programs.map(|program| self.program_id(program)).collect();
             let job = self.policy.submit(&programs, request.need);
-            let slot = self.new_slot(shared, job, request);
+            let slot = self.new_slot(shared, job, request, origin);
             let recipe = Some(request.recipe.clone());
             let entry = JobEntry {
                 slot: slot.clone(),
@@ -92,7 +106,13 @@ impl State {
         slot
     }
 
-    fn new_slot(&self, shared: &Shared, job: JobId, request: &mut Request) -> Arc<Slot> {
+    fn new_slot(
+        &self,
+        shared: &Shared,
+        job: JobId,
+        request: &mut Request,
+        origin: Origin,
+    ) -> Arc<Slot> {
         Arc::new(Slot {
             pipeline: 0.into(),
             layout: 0.into(),
@@ -108,6 +128,9 @@ impl State {
             name: request.name.take(),
             description: request.recipe.description().cloned(),
             outcome: Default::default(),
+            origin,
+            guessed_ahead: false.into(),
+            adopted: Default::default(),
         })
     }
 
@@ -164,10 +187,8 @@ impl State {
             return;
         }
         let table = &self.table;
-        self.policy.admit(|id| Estimate {
-            predicted: table.predicted_seconds(id, shared.profile.compiler),
-            ..Estimate::default()
-        });
+        self.policy
+            .admit(|id| shared.past.estimate(table, id, shared.profile.compiler));
         loop {
             let task = self.policy.assign(now);
             // Before the task is announced, since they may explain it.
@@ -176,7 +197,7 @@ impl State {
             }
             let Some(task) = task else { break };
             self.announce(shared, &task);
-            if let Some(order) = self.order(task) {
+            if let Some(order) = self.order(task, shared.profile.compiler) {
                 // A worker only hangs up after shutdown.
                 let _ = self.workers[task.worker].send(order);
             }
@@ -184,6 +205,7 @@ impl State {
         if self.helpers_waiting > 0 || self.policy.is_finished() {
             shared.changed.notify_all();
         }
+        past::save_cache_when_idle(shared, &self.policy);
         if let Some(deadline) = self.policy.next_deadline(now)
             && self.alarm.is_none_or(|alarm| deadline < alarm)
         {
@@ -193,7 +215,7 @@ impl State {
     }
 
     /// All that a worker needs to do the task without the lock.
-    pub fn order(&self, task: Task) -> Option<Order> {
+    pub fn order(&self, task: Task, compiler: Compiler) -> Option<Order> {
         let materials = match task.work {
             Work::Prepare(id) => Materials::Program(self.table.programs.get(id.0)?.program.clone()),
             Work::Compile(id) => {
@@ -205,6 +227,7 @@ impl State {
                 let programs = recipe.programs().map(canonical).collect();
                 Materials::Pipeline {
                     slot: entry.slot.clone(),
+                    looks: self.table.looks(id, compiler),
                     recipe,
                     programs,
                 }

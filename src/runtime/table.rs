@@ -11,8 +11,15 @@ use crate::cost::{Analysis, Compiler};
 use crate::description::Program;
 use crate::policy::{JobId, ProgramId, Work};
 
-/// What a stage costs when we cannot see its code.
-const UNSEEN_SECONDS: f32 = 0.01;
+/// What the programs that we can see say of a pipeline's compile.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Looks {
+    /// Zero if there are none.
+    pub seconds: f32,
+    /// The same for all pipelines with these programs.
+    pub family: u64,
+    pub is_specialized: bool,
+}
 
 pub(super) struct JobEntry {
     pub slot: Arc<Slot>,
@@ -71,6 +78,10 @@ impl<T> Index<T> {
         Some(entry)
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.entries.iter().flatten()
+    }
+
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut T> {
         self.entries.iter_mut().flatten()
     }
@@ -94,25 +105,25 @@ impl Table {
         self.programs.get(self.programs.find(program.key())?)
     }
 
-    pub fn predicted_seconds(&self, id: JobId, compiler: Compiler) -> f32 {
+    pub fn looks(&self, id: JobId, compiler: Compiler) -> Looks {
+        let mut looks = Looks::default();
         let Some(recipe) = self.jobs.get(id.0).and_then(|entry| entry.recipe.as_ref()) else {
-            return UNSEEN_SECONDS;
+            return looks;
         };
-        let stage_seconds = |(stage, program): (usize, Option<&Program>)| {
+        for (stage, program) in recipe.programs().enumerate() {
             let entry = program.and_then(|program| self.canonical(program));
-            let Some(Ok(analysis)) = entry.and_then(|entry| entry.analysis.as_ref()) else {
-                return UNSEEN_SECONDS;
+            let Some((program, Some(Ok(analysis)))) =
+                entry.map(|entry| (&entry.program, &entry.analysis))
+            else {
+                continue;
             };
             let description = recipe.description().filter(|_| analysis.is_specialized());
             let constants = description.map(|description| description.stages()[stage].constants());
-            analysis.seconds_on(compiler, &constants.unwrap_or_default())
-        };
-        recipe
-            .programs()
-            .enumerate()
-            .map(stage_seconds)
-            .reduce(|a, b| a + b)
-            .unwrap_or(UNSEEN_SECONDS)
+            looks.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
+            looks.family = looks.family.wrapping_add(program.key());
+            looks.is_specialized |= analysis.is_specialized();
+        }
+        looks
     }
 
     pub fn label(&self, work: Work) -> String {

@@ -6,6 +6,7 @@ use tracing::Level;
 
 use super::build::Workshop;
 use super::failure::contain;
+use super::past;
 use super::shared::Shared;
 use super::slot::Slot;
 use super::sync::mpsc;
@@ -20,6 +21,7 @@ pub(super) enum Message {
     Skipped(Arc<Slot>),
     DeviceLost(String),
     WorkerWanted,
+    SaveCache,
     Close(Time),
 }
 
@@ -90,6 +92,7 @@ impl Timekeeper {
                 );
             }
             Message::WorkerWanted => self.add_worker(),
+            Message::SaveCache => shared.past.save_cache(&self.workshop),
             Message::Wake | Message::Close(_) => {}
         });
     }
@@ -118,6 +121,7 @@ impl Timekeeper {
             state.policy.in_flight().count() == 0
         });
         messages.try_iter().for_each(|message| self.handle(message));
+        past::close(shared, &self.workshop, deadline);
         self.workshop.archives.stop(shared.time_until(deadline) / 2);
         if let (Some(trace), Some(path)) = (&shared.trace, &shared.config.trace) {
             let trace = std::mem::take(&mut *trace.lock());

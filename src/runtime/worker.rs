@@ -1,6 +1,6 @@
 //! The threads that prepare programs and compile pipelines.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::io;
 use std::rc::Rc;
 use std::sync::Arc;
@@ -10,12 +10,13 @@ use ash::vk;
 use super::build::{BuildError, Made, Workshop};
 use super::caches::CacheSlot;
 use super::failure::{Failure, FailureKind, contain};
+use super::past;
 use super::request::Recipe;
 use super::shared::Shared;
 use super::slot::Slot;
 use super::state::State;
 use super::sync::{MutexGuard, mpsc, thread_local};
-use super::table::program_label;
+use super::table::{Looks, program_label};
 use crate::cost::Analysis;
 use crate::description::Program;
 use crate::platform::{self, Qos};
@@ -30,6 +31,7 @@ pub(super) enum Materials {
     Program(Program),
     Pipeline {
         slot: Arc<Slot>,
+        looks: Looks,
         recipe: Recipe,
         programs: Vec<Option<Program>>,
     },
@@ -37,7 +39,9 @@ pub(super) enum Materials {
 
 struct Worker {
     id: WorkerId,
-    cache: CacheSlot,
+    cache: Arc<CacheSlot>,
+    /// How often a closure or translator has asked for another pipeline on this thread.
+    detours: Cell<u64>,
     workshop: Arc<Workshop>,
     shared: Arc<Shared>,
 }
@@ -55,7 +59,8 @@ pub(super) fn spawn(
     let (sender, orders) = mpsc::channel();
     let worker = Worker {
         id,
-        cache: CacheSlot::default(),
+        cache: workshop.caches.for_worker(id),
+        detours: Cell::new(0),
         workshop: workshop.clone(),
         shared: shared.clone(),
     };
@@ -123,10 +128,11 @@ impl Worker {
             }
             Materials::Pipeline {
                 slot,
+                looks,
                 recipe,
                 programs,
             } => {
-                let result = contain(|| self.compile(&task, slot, recipe, programs));
+                let result = contain(|| self.compile(&task, slot, *looks, recipe, programs));
                 let result = result.unwrap_or_else(|panic| {
                     Err(BuildError::permanent(FailureKind::Panicked, panic))
                 });
@@ -148,13 +154,14 @@ impl Worker {
     }
 
     fn prepare(&self, program: &Program) -> Result<Analysis, String> {
-        Analysis::of(&program.words()?).map_err(|error| error.to_string())
+        Analysis::of(&self.shared.past.store.words(program)?).map_err(|error| error.to_string())
     }
 
     fn compile(
         &self,
         task: &Task,
         slot: &Slot,
+        looks: Looks,
         recipe: &Recipe,
         programs: &[Option<Program>],
     ) -> Result<Option<Made>, BuildError> {
@@ -166,17 +173,17 @@ impl Worker {
             ));
         }
         let code = workshop.gather(recipe, programs)?;
-        let own_cache = config.worker_caches == Some(true);
-        let cache = if own_cache {
-            &self.cache
-        } else {
-            &workshop.shared_cache
-        };
-        let cache = cache.lend(&workshop.device, task.cache, own_cache);
+        let cache = self.cache.lend(&self.shared, &workshop.device, task.cache);
         let raw_cache = cache
             .as_ref()
             .map_or(vk::PipelineCache::null(), |cache| cache.raw());
-        let made = workshop.create(slot.key, recipe, &code, raw_cache)?;
+        let made = past::timed(&self.shared, task, slot, looks, || {
+            let detours = self.detours.get();
+            let made = workshop.create(slot.key, recipe, &code, raw_cache);
+            let is_own_time = made.is_ok() && self.detours.get() == detours;
+            (made, is_own_time)
+        });
+        let made = made.inspect_err(|_| self.cache.note_failure(task.cache))?;
         if config.keep_pipelines {
             return Ok(Some(made));
         }
@@ -186,11 +193,13 @@ impl Worker {
 
     fn help_with(&self, slot: &Slot, deadline: Time) -> Result<(), Failure> {
         let shared = &*self.shared;
+        self.detours
+            .set(self.detours.get() + u64::from(slot.outcome.get().is_none()));
         let mut state = shared.state.lock();
         while slot.outcome.get().is_none() && !shared.time_until(deadline).is_zero() {
             match state.policy.need_within(self.id, slot.job, shared.now()) {
                 Nested::Run(task) => {
-                    let order = state.order(task);
+                    let order = state.order(task, shared.profile.compiler);
                     drop(state);
                     order.into_iter().for_each(|order| self.run(order));
                     state = shared.state.lock();

@@ -1,0 +1,205 @@
+//! The two copies of the list's archive: reading them, adding to them and mending them.
+
+use std::cmp::Reverse;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::versions::Origins;
+use crate::archive::{Archive, ArchiveError, Recorded, Writer};
+use crate::description::{Description, Program, Unreadable};
+use crate::store::folder::{self, Lock, StoreError};
+use crate::store::programs_of;
+
+/// The last byte of an archive's header, as this version writes it.
+const VERSION: u8 = 6;
+
+impl From<ArchiveError> for StoreError {
+    fn from(error: ArchiveError) -> Self {
+        match error {
+            ArchiveError::Version { version, .. } if version > VERSION => Self::Newer,
+            other => io::Error::other(other).into(),
+        }
+    }
+}
+
+/// Lets through the entries that are whole, programs and all, and counts the others.
+#[derive(Default)]
+pub(super) struct Sieve {
+    sound_programs: FxHashSet<u64>,
+    pub damaged: usize,
+    unsupported: usize,
+    first: Option<Unreadable>,
+}
+
+impl Sieve {
+    pub fn sift(&mut self, recorded: Recorded) -> Option<Description> {
+        // A damaged program would stand in for the host's sound one, which has the same key.
+        let whole = recorded.description.and_then(|description| {
+            programs_of(&description).try_for_each(|program| self.check(program))?;
+            Ok(description)
+        });
+        let note = |why: Unreadable| {
+            match why {
+                Unreadable::Damaged(_) => self.damaged += 1,
+                Unreadable::Unsupported(_) => self.unsupported += 1,
+            }
+            self.first.get_or_insert(why);
+        };
+        whole.map_err(note).ok()
+    }
+
+    fn check(&mut self, program: &Program) -> Result<(), Unreadable> {
+        if !self.sound_programs.contains(&program.key()) {
+            program.words().map_err(Unreadable::Damaged)?;
+            self.sound_programs.insert(program.key());
+        }
+        Ok(())
+    }
+
+    pub fn report(&self, list: &str) {
+        if let Some(first) = &self.first {
+            let (pipelines, first) = (self.damaged + self.unsupported, first.to_string());
+            tracing::warn!(pipelines, first, "skipped unreadable pipelines in {list}");
+        }
+    }
+}
+
+/// `None` if there is no such file, or it does not start as an archive does.
+fn open(copy: &Path) -> Result<Option<Archive>, StoreError> {
+    match folder::open_to_read(copy) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+        other => other?,
+    };
+    match Archive::open([copy]) {
+        Err(ArchiveError::NotAnArchive(_) | ArchiveError::NoHeader(_)) => Ok(None),
+        Err(ArchiveError::Version { version, .. }) if version < VERSION => Ok(None),
+        other => Ok(Some(other?)),
+    }
+}
+
+/// The usable copies as one archive, which takes from the second what is damaged in the first.
+pub(super) fn open_both(
+    copies: &[PathBuf; 2],
+    refused: impl Fn(&Path, StoreError),
+) -> Option<Archive> {
+    let is_usable = |copy: &&PathBuf| {
+        matches!(
+            open(copy).map_err(|error| refused(copy, error)),
+            Ok(Some(_))
+        )
+    };
+    let usable = Vec::from_iter(copies.iter().filter(is_usable));
+    Archive::open(&usable).ok().filter(|_| !usable.is_empty())
+}
+
+pub(super) fn is_broken(copy: &Path) -> bool {
+    copy.exists() && matches!(open(copy), Ok(None))
+}
+
+/// Whether the copies have drifted apart, which only damage or a kill between the two does.
+pub(super) fn differ(copies: &[PathBuf; 2], go_on: &dyn Fn() -> bool) -> io::Result<bool> {
+    let (mut first, mut second) = match copies.each_ref().map(|copy| open(copy)) {
+        [Ok(Some(_)), Ok(Some(_))] => (reader(&copies[0])?, reader(&copies[1])?),
+        [Ok(_), Ok(_)] => return Ok(copies.iter().any(|copy| copy.exists())),
+        _ => return Ok(false),
+    };
+    while go_on() {
+        let (ours, theirs) = (first.fill_buf()?, second.fill_buf()?);
+        let common = ours.len().min(theirs.len());
+        if common == 0 || ours[..common] != theirs[..common] {
+            return Ok(ours != theirs);
+        }
+        first.consume(common);
+        second.consume(common);
+    }
+    Ok(false)
+}
+
+fn reader(copy: &Path) -> io::Result<BufReader<File>> {
+    Ok(BufReader::with_capacity(1 << 18, File::open(copy)?))
+}
+
+pub(super) fn append(copy: &Path, descriptions: &[Description]) -> Result<(), StoreError> {
+    let mut writer = Writer::append(copy)?;
+    for description in descriptions {
+        match writer.write(description) {
+            // Its compile has failed for the same reason, and said so.
+            Ok(_) | Err(ArchiveError::NotRecordable(_)) => {}
+            Err(error) => return Err(error.into()),
+        }
+    }
+    // One copy is safe on disk before the other is touched.
+    Ok(writer.sync()?)
+}
+
+/// Replaces both copies with all that they can still give. Returns the keys of its programs.
+pub(super) fn mend(
+    lock: &Lock,
+    copies: &[PathBuf; 2],
+    origins: &Origins,
+) -> Result<FxHashSet<u64>, StoreError> {
+    let mut programs = FxHashSet::default();
+    if !copies.iter().any(|copy| copy.exists()) {
+        return Ok(programs);
+    }
+    let list = salvage(copies)?;
+    let is_current = |description: &Description| {
+        origins
+            .all_of(description)
+            .all(|origin| origins.successors.is_current(origin.version))
+    };
+    let current = list.iter().filter(|description| is_current(description));
+    let heirs: FxHashMap<_, _> = current
+        .map(|heir| (origins.listing_key(heir), heir))
+        .collect();
+
+    let (first, second) = (lock.partial()?, lock.partial()?);
+    let mut writer = Writer::new(BufWriter::new(first.as_file()))?;
+    for description in &list {
+        // An entry that play has recorded again, with newer programs, gives that its place.
+        let heir = heirs
+            .get(&origins.listing_key(description))
+            .filter(|_| !is_current(description));
+        let description = heir.unwrap_or(&description);
+        writer.write(description)?;
+        programs.extend(programs_of(description).map(Program::key));
+    }
+    writer.into_inner().flush()?;
+    io::copy(&mut File::open(first.path())?, &mut second.as_file())?;
+    folder::commit(first, &copies[0])?;
+    folder::commit(second, &copies[1])?;
+    tracing::info!(
+        pipelines = list.len(),
+        "rewrote the list from its two copies"
+    );
+    Ok(programs)
+}
+
+fn salvage(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
+    let mut usable = Vec::new();
+    for copy in copies {
+        // A file that cannot be read to its end may be whole, and must not be replaced.
+        let pipelines = open(copy)?.map(|archive| archive.counts()).transpose()?;
+        usable.extend(pipelines.map(|counts| (Reverse(counts.pipelines()), copy)));
+    }
+    if usable.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The fuller copy has the order right.
+    usable.sort_by_key(|(pipelines, _)| *pipelines);
+    let both = Archive::open(usable.iter().map(|(_, copy)| copy))?;
+    let mut sieve = Sieve::default();
+    let list = both
+        .pipelines()
+        .filter_map(|recorded| sieve.sift(recorded))
+        .collect();
+    // Rewriting would drop what only a later version's descriptions can hold.
+    if sieve.unsupported > 0 {
+        Err(StoreError::Newer)
+    } else {
+        Ok(list)
+    }
+}

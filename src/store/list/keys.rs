@@ -1,0 +1,103 @@
+//! The keys of the pipelines that play used, small enough to read before the first compile.
+
+use std::cmp::Reverse;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::copies;
+use crate::store::folder::{Lock, StoreError};
+use crate::store::log::{Contents, Log};
+use crate::store::programs::Translation;
+use crate::store::record::{Format, Header, Record};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(in crate::store) enum Entry {
+    /// A closure's key, or a description's listing key.
+    Used(u64),
+    /// Where a listed program came from.
+    Translated(Translation),
+    /// The host translates with `new` what it once translated with `old`. Equal versions say
+    /// that this one is in use again.
+    Replaced { old: u64, new: u64 },
+}
+
+impl Record for Entry {
+    const FORMAT: Format = Format {
+        kind: *b"KEYS",
+        version: 1,
+    };
+}
+
+pub(in crate::store) struct KeyFiles {
+    copies: [Log<Entry>; 2],
+}
+
+impl KeyFiles {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            copies: copies(folder, "keys").map(|path| Log::new(path, 0)),
+        }
+    }
+
+    /// Every entry of either copy, and whether the copies need mending.
+    pub fn load(&self) -> (Vec<Entry>, bool) {
+        unite(self.copies.each_ref().map(Log::load))
+    }
+
+    pub fn append(&mut self, lock: &Lock, entries: &[Entry]) -> Result<(), StoreError> {
+        // One copy is safe on disk before the other is touched.
+        super::any_saved(
+            self.copies
+                .each_mut()
+                .map(|copy| Ok(copy.append(lock, entries)?.sync_data()?)),
+        )
+    }
+
+    /// Like [`Self::load`], but a copy that cannot be read is an error.
+    pub fn read(&self) -> io::Result<Vec<Entry>> {
+        Ok(unite([self.copies[0].read()?, self.copies[1].read()?]).0)
+    }
+
+    /// Gives both copies these entries, each once.
+    pub fn rewrite(&mut self, lock: &Lock, mut entries: Vec<Entry>) -> Result<(), StoreError> {
+        let (mut versions, mut seen) = (FxHashSet::default(), FxHashSet::default());
+        // Of what is said about one version, only the last word counts.
+        entries.reverse();
+        entries.retain(
+            |entry| !matches!(entry, Entry::Replaced { old, .. } if !versions.insert(*old)),
+        );
+        entries.reverse();
+        entries.retain(|entry| seen.insert(*entry));
+        super::any_saved(
+            self.copies
+                .each_mut()
+                .map(|copy| copy.rewrite(lock, &entries)),
+        )
+    }
+}
+
+fn unite(mut copies: [Contents<Entry>; 2]) -> (Vec<Entry>, bool) {
+    let is_ours = copies.iter().all(|copy| copy.header != Some(Header::Newer));
+    copies.sort_by_key(|copy| Reverse(copy.records.len()));
+    let [fuller, other] = copies.map(|copy| copy.records);
+    if fuller == other {
+        return (fuller, false);
+    }
+    let known = FxHashSet::from_iter(fuller.iter().copied());
+    let missing = other.into_iter().filter(|entry| !known.contains(entry));
+    (fuller.into_iter().chain(missing).collect(), is_ours)
+}
+
+/// Reads a list of keys that ships with the game.
+pub(super) fn read_seed(path: PathBuf) -> Result<Vec<Entry>, StoreError> {
+    let contents = Log::new(path, 0).read()?;
+    match contents.header {
+        Some(Header::Current) => Ok(contents.records),
+        Some(Header::Newer) => Err(StoreError::Newer),
+        Some(_) => Err(io::Error::other("it is neither a .foz archive nor a list of keys").into()),
+        None => Err(io::Error::from(io::ErrorKind::NotFound).into()),
+    }
+}

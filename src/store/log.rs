@@ -1,0 +1,162 @@
+//! A file of records that grows at its end and is now and then rewritten whole.
+
+use std::fs::File;
+use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
+use std::marker::PhantomData;
+use std::path::{Path, PathBuf};
+
+use super::folder::{self, Lock, StoreError};
+use super::record::{self, HEADER_BYTES, Header, Record};
+
+/// No file that is read whole gets near this, so a larger one is refused unread.
+const MAX_BYTES: u64 = 1 << 30;
+
+pub(super) struct Log<R> {
+    path: PathBuf,
+    stamp: u64,
+    /// The file's length after our last write. While it holds, the tail needs no check.
+    known_end: Option<u64>,
+    record: PhantomData<fn() -> R>,
+}
+
+pub(super) struct Contents<R> {
+    /// `None` when there is no file yet.
+    pub header: Option<Header>,
+    pub records: Vec<R>,
+    pub has_torn_tail: bool,
+    /// Where the last whole record ends.
+    end: u64,
+}
+
+impl<R> Default for Contents<R> {
+    fn default() -> Self {
+        Self {
+            header: None,
+            records: Vec::new(),
+            has_torn_tail: false,
+            end: 0,
+        }
+    }
+}
+
+impl<R: Record> Log<R> {
+    pub fn new(path: PathBuf, stamp: u64) -> Self {
+        Self {
+            path,
+            stamp,
+            known_end: None,
+            record: PhantomData,
+        }
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Every record up to the first that is not whole.
+    pub fn read(&self) -> io::Result<Contents<R>> {
+        let mut contents = Contents::default();
+        let mut file = match folder::open_to_read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(contents),
+            other => other?,
+        };
+        contents.header = Some(self.header_of(&file)?);
+        if contents.header != Some(Header::Current) {
+            return Ok(contents);
+        }
+        if file.metadata()?.len() > MAX_BYTES {
+            return Err(io::Error::other("it is larger than the limit of 1 GiB"));
+        }
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(HEADER_BYTES as u64))?;
+        file.read_to_end(&mut bytes)?;
+        let mut rest = &bytes[..];
+        contents.records = std::iter::from_fn(|| record::decode(&mut rest)).collect();
+        contents.has_torn_tail = !rest.is_empty();
+        contents.end = (HEADER_BYTES + bytes.len() - rest.len()) as u64;
+        Ok(contents)
+    }
+
+    /// Like [`Self::read`], for a start: a file that is of no use is named, and counts as empty.
+    pub fn load(&self) -> Contents<R> {
+        let contents = self.read().unwrap_or_else(|error| {
+            tracing::warn!(file = ?self.path, %error, "cannot read saved state");
+            Contents::default()
+        });
+        let file = &self.path;
+        match contents.header {
+            Some(Header::Newer) => tracing::warn!(?file, "{}", StoreError::Newer),
+            Some(Header::Damaged) => tracing::warn!(?file, "ignoring damaged saved state"),
+            // One change of driver makes several files stale, and the store says so once.
+            Some(Header::Current | Header::Stale) | None => {}
+        }
+        contents
+    }
+
+    /// Adds records after the last whole one. Returns the file, for a caller that wants to sync it.
+    pub fn append(&mut self, lock: &Lock, records: &[R]) -> Result<File, StoreError> {
+        let mut bytes = Vec::new();
+        for record in records {
+            record::encode(record, &mut bytes)?;
+        }
+        let mut file = self.open_at_end(lock)?;
+        let mut end = file.stream_position()?;
+        if self.known_end.take() != Some(end) {
+            end = self.read()?.end;
+            file.set_len(end)?;
+            file.seek(SeekFrom::Start(end))?;
+        }
+        file.write_all(&bytes)?;
+        self.known_end = Some(end + bytes.len() as u64);
+        Ok(file)
+    }
+
+    /// Opens the file for writing at its end, first starting it afresh unless it is current.
+    pub fn open_at_end(&mut self, lock: &Lock) -> Result<File, StoreError> {
+        if self.header()? != Some(Header::Current) {
+            self.rewrite(lock, [])?;
+        }
+        let mut file = folder::open_to_write(&self.path)?;
+        file.seek(SeekFrom::End(0))?;
+        Ok(file)
+    }
+
+    /// Replaces the file in one step.
+    pub fn rewrite<'a>(
+        &mut self,
+        lock: &Lock,
+        records: impl IntoIterator<Item = &'a R>,
+    ) -> Result<(), StoreError>
+    where
+        R: 'a,
+    {
+        if self.header()? == Some(Header::Newer) {
+            return Err(StoreError::Newer);
+        }
+        let partial = lock.partial()?;
+        let mut out = BufWriter::new(partial.as_file());
+        out.write_all(&R::FORMAT.header(self.stamp))?;
+        let mut frame = Vec::new();
+        for record in records {
+            frame.clear();
+            record::encode(record, &mut frame)?;
+            out.write_all(&frame)?;
+        }
+        self.known_end = Some(out.stream_position()?);
+        drop(out);
+        Ok(folder::commit(partial, &self.path)?)
+    }
+
+    pub fn header(&self) -> io::Result<Option<Header>> {
+        match folder::open_to_read(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            file => self.header_of(&file?).map(Some),
+        }
+    }
+
+    fn header_of(&self, file: &File) -> io::Result<Header> {
+        let mut bytes = [0; HEADER_BYTES];
+        let length = folder::read_at(file, &mut bytes, 0)?;
+        Ok(R::FORMAT.check(&bytes[..length], self.stamp))
+    }
+}

@@ -1,0 +1,190 @@
+//! Translated programs, kept by source and translator version.
+//!
+//! A start reads only the small index. Each program repeats its own name and has a checksum, so
+//! an index that is out of step with the data costs a translation, never a wrong program.
+
+use std::fs::File;
+use std::io::{Seek, Write};
+use std::path::Path;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+
+use super::folder::{self, Lock, StoreError};
+use super::log::Log;
+use super::record::{self, Format, HEADER_BYTES, Header, Record};
+use crate::description::Program;
+
+/// Past this size, the oldest programs go until half of it is left.
+const MAX_DATA_BYTES: u64 = 4 << 30;
+const MAX_PROGRAM_BYTES: usize = 256 << 20;
+
+/// Names a translated program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Translation {
+    pub source: u64,
+    pub version: u64,
+}
+
+impl Translation {
+    pub fn of(program: &Program) -> Option<Self> {
+        let (source, version) = program.translation()?;
+        Some(Self { source, version })
+    }
+
+    pub fn key(self) -> u64 {
+        Program::translation_key(self.source, self.version)
+    }
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Kept {
+    pub translation: Translation,
+    pub words: Arc<[u32]>,
+}
+
+impl Record for Kept {
+    const FORMAT: Format = Format {
+        kind: *b"PROG",
+        version: 1,
+    };
+}
+
+/// Where a program's frame lies in the data file.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Place {
+    pub translation: Translation,
+    pub offset: u64,
+    pub bytes: u32,
+}
+
+impl Record for Place {
+    const FORMAT: Format = Format {
+        kind: *b"PIDX",
+        version: 1,
+    };
+}
+
+pub(super) struct ProgramFiles {
+    index: Log<Place>,
+    data: Log<Kept>,
+}
+
+/// The programs that were saved when it was opened. Any thread reads it without a lock.
+#[derive(Default)]
+pub(super) struct Programs {
+    places: FxHashMap<Translation, Place>,
+    data: Option<File>,
+}
+
+impl Programs {
+    pub fn words(&self, translation: Translation) -> Option<Arc<[u32]>> {
+        let place = self.places.get(&translation)?;
+        if place.bytes as usize > MAX_PROGRAM_BYTES {
+            return None;
+        }
+        let mut frame = vec![0; place.bytes as usize];
+        folder::read_at(self.data.as_ref()?, &mut frame, place.offset).ok()?;
+        let kept: Kept = record::decode(&mut &frame[..])?;
+        (kept.translation == translation).then_some(kept.words)
+    }
+
+    /// A program with the key that the host's own would have, and its words in memory.
+    pub fn program(&self, translation: Translation) -> Option<Program> {
+        let Translation { source, version } = translation;
+        let program = Program::translated(source, version, || Err("no translator".into()));
+        program.keep(self.words(translation)?);
+        Some(program)
+    }
+
+    /// Every program, oldest first.
+    pub fn places(&self) -> Vec<Place> {
+        let mut places: Vec<_> = self.places.values().copied().collect();
+        places.sort_unstable_by_key(|place| place.offset);
+        places
+    }
+}
+
+impl ProgramFiles {
+    pub fn new(folder: &Path) -> Self {
+        Self {
+            index: Log::new(folder.join("programs.index"), 0),
+            data: Log::new(folder.join("programs.data"), 0),
+        }
+    }
+
+    pub fn open(&self) -> Programs {
+        if !matches!(self.data.header(), Ok(Some(Header::Current))) {
+            return Programs::default();
+        }
+        let places = self.index.load().records.into_iter();
+        Programs {
+            places: places.map(|place| (place.translation, place)).collect(),
+            data: folder::open_to_read(self.data.path()).ok(),
+        }
+    }
+
+    pub fn append(&mut self, lock: &Lock, programs: &[Kept]) -> Result<(), StoreError> {
+        // Data that no index can name would only pile up.
+        self.index.open_at_end(lock)?;
+        let mut data = self.data.open_at_end(lock)?;
+        let mut places = Vec::new();
+        let written = programs.iter().try_for_each(|kept| {
+            places.extend(write(&mut data, kept)?);
+            Ok(())
+        });
+        self.index.append(lock, &places)?;
+        written
+    }
+
+    /// Rewrites the files once most of them is dead weight, or they pass the limit.
+    pub fn compact(
+        &mut self,
+        lock: &Lock,
+        is_wanted: impl Fn(Translation) -> bool,
+    ) -> Result<(), StoreError> {
+        let programs = self.open();
+        let (Some(data), Some(Header::Current)) = (&programs.data, self.index.header()?) else {
+            return Ok(());
+        };
+        let stored = data.metadata()?.len().saturating_sub(HEADER_BYTES as u64);
+        let mut places = programs.places();
+        places.retain(|place| is_wanted(place.translation));
+        let mut wanted: u64 = places.iter().map(|place| u64::from(place.bytes)).sum();
+        if stored <= MAX_DATA_BYTES && stored <= wanted + wanted / 2 {
+            return Ok(());
+        }
+        let mut partial = lock.partial()?;
+        partial.write_all(&Kept::FORMAT.header(0))?;
+        let mut moved = Vec::new();
+        for Place {
+            translation, bytes, ..
+        } in places
+        {
+            if wanted > MAX_DATA_BYTES / 2 {
+                wanted -= u64::from(bytes);
+            } else if let Some(words) = programs.words(translation) {
+                moved.extend(write(partial.as_file_mut(), &Kept { translation, words })?);
+            }
+        }
+        folder::commit(partial, self.data.path())?;
+        self.index.rewrite(lock, &moved)
+    }
+}
+
+/// Writes at the file's position, unless the program is past the limit.
+fn write(data: &mut File, kept: &Kept) -> std::io::Result<Option<Place>> {
+    let mut frame = Vec::new();
+    record::encode(kept, &mut frame)?;
+    if frame.len() > MAX_PROGRAM_BYTES {
+        return Ok(None);
+    }
+    let offset = data.stream_position()?;
+    data.write_all(&frame)?;
+    Ok(Some(Place {
+        translation: kept.translation,
+        offset,
+        bytes: frame.len() as u32,
+    }))
+}

@@ -1,0 +1,79 @@
+//! The one codec for stored records: a versioned header, then checksummed frames.
+
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+const MAGIC: [u8; 8] = *b"VKPRECMP";
+pub(super) const HEADER_BYTES: usize = 24;
+
+/// What a file holds, and in which version of that format.
+#[derive(Clone, Copy)]
+pub(super) struct Format {
+    pub kind: [u8; 4],
+    pub version: u32,
+}
+
+/// A value that is stored one to a frame.
+pub(super) trait Record: Serialize + DeserializeOwned {
+    const FORMAT: Format;
+}
+
+/// What a file's header says to this version of the library, on this driver.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Header {
+    Current,
+    /// Written for another driver, device or OS build.
+    Stale,
+    /// Not ours to read or to replace.
+    Newer,
+    Damaged,
+}
+
+impl Format {
+    pub fn header(self, stamp: u64) -> Vec<u8> {
+        let version = self.version.to_le_bytes();
+        [&MAGIC[..], &self.kind, &version, &stamp.to_le_bytes()].concat()
+    }
+
+    pub fn check(self, bytes: &[u8], stamp: u64) -> Header {
+        // Only the magic and the version are fixed for good, so they are judged first.
+        let version = bytes.get(12..).and_then(<[u8]>::first_chunk);
+        let Some(version) = version.filter(|_| bytes.starts_with(&MAGIC)) else {
+            return Header::Damaged;
+        };
+        let expected = self.header(stamp);
+        if u32::from_le_bytes(*version) > self.version {
+            Header::Newer
+        } else if bytes.starts_with(&expected) {
+            Header::Current
+        } else if bytes.len() >= HEADER_BYTES && bytes.starts_with(&expected[..16]) {
+            Header::Stale
+        } else {
+            Header::Damaged
+        }
+    }
+}
+
+/// Appends `record` to `out` as one frame: length, CRC-32, payload.
+pub(super) fn encode<R: Record>(record: &R, out: &mut Vec<u8>) -> std::io::Result<()> {
+    let payload = postcard::to_stdvec(record).map_err(std::io::Error::other)?;
+    let length = u32::try_from(payload.len()).map_err(std::io::Error::other)?;
+    out.extend_from_slice(&length.to_le_bytes());
+    out.extend_from_slice(&crc32fast::hash(&payload).to_le_bytes());
+    out.extend_from_slice(&payload);
+    Ok(())
+}
+
+/// Takes one whole frame off the front of `bytes`, or leaves them as they are.
+pub(super) fn decode<R: Record>(bytes: &mut &[u8]) -> Option<R> {
+    let (length, rest) = bytes.split_first_chunk()?;
+    let (checksum, rest) = rest.split_first_chunk()?;
+    let (payload, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;
+    // A run of zeros would pass as empty frames with a correct checksum.
+    if payload.is_empty() || crc32fast::hash(payload) != u32::from_le_bytes(*checksum) {
+        return None;
+    }
+    let record = postcard::from_bytes(payload).ok()?;
+    *bytes = rest;
+    Some(record)
+}
