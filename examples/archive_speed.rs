@@ -9,14 +9,12 @@ use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
 use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
-use std::time::Instant;
 
 use ash::vk;
 use vk_precompile::archive::{Archive, Writer, merge};
 use vk_precompile::description::*;
 
 #[path = "../shaders/generate.rs"]
-#[allow(dead_code, reason = "only graphics programs are made here")]
 mod generate;
 use generate::Shader;
 
@@ -42,14 +40,31 @@ unsafe impl GlobalAlloc for Counting {
 #[global_allocator]
 static ALLOCATOR: Counting = Counting;
 
+/// CPU time, which other processes disturb less than the wall clock.
+#[cfg(unix)]
+fn cpu_seconds() -> f64 {
+    let mut time = libc::timespec {
+        tv_sec: 0,
+        tv_nsec: 0,
+    };
+    // SAFETY: `time` is valid to write.
+    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
+    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
+}
+
+#[cfg(not(unix))]
+fn cpu_seconds() -> f64 {
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .unwrap_or_default()
+        .as_secs_f64()
+}
+
 /// Prints the time that `work` takes, and the memory that its result holds.
 fn measure<T>(what: &str, pipelines: usize, work: impl FnOnce() -> T) -> T {
-    let (start, before) = (Instant::now(), LIVE_BYTES.load(Relaxed));
+    let (start, before) = (cpu_seconds(), LIVE_BYTES.load(Relaxed));
     let result = black_box(work());
-    let (seconds, bytes) = (
-        start.elapsed().as_secs_f64(),
-        LIVE_BYTES.load(Relaxed) - before,
-    );
+    let (seconds, bytes) = (cpu_seconds() - start, LIVE_BYTES.load(Relaxed) - before);
     println!(
         "{what:<28}{:>10.1} ms{:>10.2} µs{:>8} bytes a pipeline",
         seconds * 1e3,

@@ -4,6 +4,7 @@ use ash::vk::{self, StructureType as S};
 use serde_json::{Value, json};
 
 use super::container::VERSION;
+use super::document;
 use crate::description::{Description, Extension, Pass, State};
 
 const ROBUST_BUFFER_ACCESS: &str = "robustBufferAccess";
@@ -80,10 +81,12 @@ impl Application {
     }
 
     /// `None` if it lacks what Fossilize requires of one.
-    pub(super) fn read(hash: u64, document: Value) -> Option<Self> {
+    pub(super) fn read(hash: u64, payload: &[u8]) -> Result<Option<Self>, String> {
+        let document: Value = document::parse(payload)?;
+        document::check_version(document["version"].as_u64())?;
         let whole = document["applicationInfo"]["apiVersion"].is_u64()
             && document["physicalDeviceFeatures"][ROBUST_BUFFER_ACCESS].is_u64();
-        whole.then_some(Self { hash, document })
+        Ok(whole.then_some(Self { hash, document }))
     }
 
     /// One that has no features on and is in no archive.

@@ -97,11 +97,6 @@ impl Header {
     /// `None` if the bytes do not start with an entry's name.
     pub fn parse(bytes: &[u8]) -> Option<Self> {
         let (name, numbers) = bytes.get(..Self::SIZE)?.split_at(40);
-        let hex = |digits: &[u8]| {
-            digits.iter().try_fold(0, |sum: u64, &digit| {
-                Some(sum << 4 | u64::from(char::from(digit).to_digit(16)?))
-            })
-        };
         let tag = Tag(u32::try_from(hex(&name[8..24])?).ok()?);
         let [stored, encoding, crc, decoded] =
             std::array::from_fn(|index| u32::from_le_bytes(numbers.as_chunks().0[index]));
@@ -200,6 +195,16 @@ impl Header {
         };
         Ok((header, stored))
     }
+}
+
+/// Has no branch for each digit, since digits and letters come in no order.
+fn hex(digits: &[u8]) -> Option<u64> {
+    let (mut number, mut valid) = (0, true);
+    for &digit in digits {
+        valid &= digit.is_ascii_hexdigit();
+        number = number << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6));
+    }
+    valid.then_some(number)
 }
 
 pub(super) fn check_size(tag: Tag, bytes: usize) -> Result<(), String> {

@@ -2,6 +2,7 @@
 
 use std::ffi::CStr;
 
+use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::container::{Name, VERSION, VERSIONS_READ};
@@ -16,11 +17,10 @@ pub(super) fn split(payload: &[u8]) -> (&[u8], &[u8]) {
     }
 }
 
-pub(super) fn parse(payload: &[u8]) -> Result<Value, String> {
-    let document: Value =
-        serde_json::from_slice(split(payload).0).map_err(|error| error.to_string())?;
-    check_version(document["version"].as_u64())?;
-    Ok(document)
+/// Checks UTF-8 once for the whole text, which is faster than once for each string.
+pub(super) fn parse<'a, T: Deserialize<'a>>(payload: &'a [u8]) -> Result<T, String> {
+    let text = str::from_utf8(split(payload).0).map_err(|error| error.to_string())?;
+    serde_json::from_str(text).map_err(|error| error.to_string())
 }
 
 pub(super) fn check_version(version: Option<u64>) -> Result<(), String> {
@@ -33,11 +33,11 @@ pub(super) fn check_version(version: Option<u64>) -> Result<(), String> {
 
 pub(super) fn body_of<'a, T>(
     hash: u64,
-    bodies: impl IntoIterator<Item = (&'a String, &'a T)>,
+    bodies: impl IntoIterator<Item = (impl AsRef<str>, &'a T)>,
 ) -> Option<&'a T> {
     let found = bodies
         .into_iter()
-        .find(|(key, _)| parse_hash(key) == Some(hash));
+        .find(|(key, _)| parse_hash(key.as_ref()) == Some(hash));
     found.map(|(_, body)| body)
 }
 

@@ -8,7 +8,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use rustc_hash::FxHashMap;
 
 use super::ArchiveError;
-use super::container::{Header, Name};
+use super::container::{Header, Name, Tag};
 use super::file::ArchiveFile;
 use super::scan::Scanner;
 
@@ -89,10 +89,26 @@ impl Entries {
         }
     }
 
-    /// Indexes the rest. No other method may be called while the result is held.
-    pub fn all(&self) -> Result<MappedMutexGuard<'_, [Entry]>, ArchiveError> {
+    /// Every entry with this tag that can be indexed.
+    pub fn tagged(&self, tag: Tag) -> Vec<Entry> {
+        let index = self.whole_index();
+        index
+            .entries
+            .iter()
+            .filter(|entry| entry.header.tag == tag)
+            .copied()
+            .collect()
+    }
+
+    fn whole_index(&self) -> MutexGuard<'_, Index> {
         let mut index = self.index.lock();
         while index.advance(&self.files) {}
+        index
+    }
+
+    /// Indexes the rest. No other method may be called while the result is held.
+    pub fn all(&self) -> Result<MappedMutexGuard<'_, [Entry]>, ArchiveError> {
+        let index = self.whole_index();
         match &index.stopped {
             Some(stop) => Err(stop.error(&self.files[index.file].path)),
             None => Ok(MutexGuard::map(index, |index| &mut index.entries[..])),
@@ -131,6 +147,11 @@ impl Entries {
         })
     }
 
+    pub fn is_sound(&self, name: Name) -> bool {
+        self.find(name)
+            .is_some_and(|entry| self.stored(entry).is_ok())
+    }
+
     /// A message that names the entry and its file.
     pub fn explain(&self, entry: Entry, fault: Fault) -> String {
         let (name, path) = (entry.header.name(), &self.files[entry.file as usize].path);
@@ -146,8 +167,7 @@ impl Entries {
         read: impl Fn(Entry) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         read(entry).or_else(|fault| {
-            drop(self.all());
-            let spare = self.index.lock().spares.get(&entry.header.name()).copied();
+            let spare = self.whole_index().spares.get(&entry.header.name()).copied();
             spare.and_then(|spare| read(spare).ok()).ok_or(fault)
         })
     }

@@ -8,6 +8,7 @@ use ash::vk;
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use serde_json::{Map, Value};
 
+pub(crate) use super::node::Node;
 use super::{Archive, ArchiveError, Unreadable, Writer};
 use crate::description::BorderColor;
 use crate::description::member::entry_point;
@@ -18,13 +19,13 @@ pub(crate) type Written = Result<Value, ArchiveError>;
 /// A value with a JSON form. Null stands for an absent member, both ways.
 pub(crate) trait Json: Sized {
     /// Reads the objects that `json` names from `archive`.
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable>;
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable>;
 
     /// Writes the objects that `self` names to `sink`.
     fn write(&self, sink: &mut Sink) -> Written;
 }
 
-pub(crate) fn expected(what: &str, json: &Value) -> Unreadable {
+pub(crate) fn expected(what: &str, json: &Node) -> Unreadable {
     Unreadable::Damaged(if json.is_null() {
         "missing".into()
     } else {
@@ -33,7 +34,7 @@ pub(crate) fn expected(what: &str, json: &Value) -> Unreadable {
 }
 
 pub(crate) fn read_member<T: Json>(
-    json: &Value,
+    json: &Node,
     name: &str,
     archive: &Archive,
 ) -> Result<T, Unreadable> {
@@ -43,8 +44,8 @@ pub(crate) fn read_member<T: Json>(
     })
 }
 
-pub(crate) fn check_count(json: &Value, name: &str, length: usize) -> Result<(), Unreadable> {
-    if json[name] == length {
+pub(crate) fn check_count(json: &Node, name: &str, length: usize) -> Result<(), Unreadable> {
+    if json[name].integer() == Some(length) {
         return Ok(());
     }
     Err(Unreadable::Damaged(format!(
@@ -102,7 +103,11 @@ macro_rules! member_name {
 }
 
 macro_rules! json_structure {
-    // A dynamic shading rate is recorded without its members.
+    // Dynamic sample locations and shading rates are recorded without their members.
+    (SampleGrid { $($field:ident,)* }) => {
+        $crate::archive::json_structure!(self::SampleGrid { $($field,)* }
+            default without "sampleLocationsPerPixel" typed SAMPLE_LOCATIONS_INFO_EXT);
+    };
     (FragmentShadingRate { $($field:ident,)* }) => {
         $crate::archive::json_structure!(self::FragmentShadingRate { $($field,)* } default without "fragmentSize");
     };
@@ -111,19 +116,19 @@ macro_rules! json_structure {
         $crate::archive::json::json_wrapper!(DescriptorTypes.$field);
     };
     ($name:ty { $($field:ident $(as $json:literal)? $(counted $count:literal)?,)* }
-     $(default without $optional:literal)?) => {
+     $(default without $optional:literal)? $(typed $kind:ident)?) => {
         const _: () = {
-            use $crate::archive::json::{self, Json, Map, Sink, Value, Written, member_name};
+            use $crate::archive::json::{self, Json, Map, Node, Sink, Written, member_name};
             use $crate::archive::{Archive, Unreadable};
 
             impl Json for $name {
-                fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
-                    if !json.is_object() {
-                        return Err(json::expected("an object", json));
-                    }
+                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
                     $(if json[$optional].is_null() {
                         return Ok(Self::default());
                     })?
+                    if !matches!(json, Node::Object(_)) {
+                        return Err(json::expected("an object", json));
+                    }
                     let read = Self {
                         $($field: json::read_member(json, member_name!($field $($json)?), archive)?,)*
                     };
@@ -137,6 +142,7 @@ macro_rules! json_structure {
                         json::put(&mut object, member_name!($field $($json)?), self.$field.write(sink)?);
                         $(json::put(&mut object, $count, self.$field.len().into());)?
                     )*
+                    $(json::put(&mut object, "sType", ash::vk::StructureType::$kind.write(sink)?);)?
                     Ok(object.into())
                 }
             }
@@ -148,11 +154,11 @@ macro_rules! json_structure {
 macro_rules! json_wrapper {
     ($name:ident.$field:tt) => {
         const _: () = {
-            use $crate::archive::json::{Json, Sink, Value, Written, write_array};
+            use $crate::archive::json::{Json, Node, Sink, Written, write_array};
             use $crate::archive::{Archive, Unreadable};
 
             impl Json for $name {
-                fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
                     Ok(Self {
                         $field: Json::read(json, archive)?,
                     })
@@ -169,11 +175,11 @@ macro_rules! json_wrapper {
 macro_rules! json_number {
     ($name:ty) => {
         const _: () = {
-            use $crate::archive::json::{Json, Sink, Value, Written};
+            use $crate::archive::json::{Json, Node, Sink, Written};
             use $crate::archive::{Archive, Unreadable};
 
             impl Json for $name {
-                fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
                     Json::read(json, archive).map(Self::from_raw)
                 }
 
@@ -189,10 +195,10 @@ macro_rules! json_extensions {
     ($($name:ident)*) => {
         const _: () = {
             use $crate::archive::Archive;
-            use $crate::archive::json::{Json, Sink, Value, Written, read_member};
+            use $crate::archive::json::{Json, Node, Sink, Written, read_member};
 
             impl Json for Extension {
-                fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
                     let kind: vk::StructureType = read_member(json, "sType", archive)?;
                     $(if kind == <$name as Member>::Raw::STRUCTURE_TYPE {
                         return $name::read(json, archive).map(Self::$name);
@@ -218,7 +224,7 @@ pub(crate) use {json_extensions, json_number, json_structure, json_wrapper, memb
 macro_rules! scalar {
     ($type:ty, $what:literal, |$json:ident| $read:expr, |$value:ident| $write:expr) => {
         impl Json for $type {
-            fn read($json: &Value, _: &Archive) -> Result<Self, Unreadable> {
+            fn read($json: &Node, _: &Archive) -> Result<Self, Unreadable> {
                 $read.ok_or_else(|| expected($what, $json))
             }
 
@@ -230,31 +236,24 @@ macro_rules! scalar {
     };
 }
 
-macro_rules! unsigned {
+macro_rules! integers {
     ($($type:ty)*) => {$(
-        scalar!($type, "an unsigned integer in range",
-            |json| json.as_u64().and_then(|number| Self::try_from(number).ok()), |value| *value);
+        scalar!($type, "an integer in range", |json| json.integer(), |value| *value);
     )*};
 }
 
-unsigned!(u16 u32 u64 usize);
-scalar!(
-    i32,
-    "a 32-bit integer",
-    |json| json.as_i64().and_then(|n| n.try_into().ok()),
-    |value| *value
-);
+integers!(u16 u32 u64 usize i32);
 scalar!(
     bool,
     "0 or 1",
-    |json| json.as_u64().map(|number| number != 0),
+    |json| json.integer().map(|number: u32| number != 0),
     |value| u32::from(*value)
 );
 // JSON has no infinity, but 1e39 rounds to it.
 scalar!(
     f32,
     "a number",
-    |json| json.as_f64().map(|number| number as f32),
+    |json| json.float(),
     |value| if value.is_nan() {
         0.0
     } else {
@@ -265,7 +264,7 @@ scalar!(
     Vec<u8>,
     "base64",
     |json| json
-        .as_str()
+        .text()
         .and_then(|text| BASE64_STANDARD.decode(text).ok()),
     |bytes| BASE64_STANDARD.encode(bytes)
 );
@@ -273,7 +272,7 @@ scalar!(
     Cow<'static, CStr>,
     "a name",
     |json| json
-        .as_str()
+        .text()
         .and_then(|text| CString::new(text).ok())
         .map(|name| entry_point(&name)),
     |name| name
@@ -283,7 +282,7 @@ scalar!(
 json_wrapper!(BorderColor.0);
 
 impl Json for vk::Rect2D {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         let (x, y) = (
             read_member(json, "x", archive)?,
             read_member(json, "y", archive)?,
@@ -302,7 +301,7 @@ impl Json for vk::Rect2D {
 }
 
 impl<T: Json> Json for Option<T> {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         (!json.is_null())
             .then(|| T::read(json, archive))
             .transpose()
@@ -315,7 +314,7 @@ impl<T: Json> Json for Option<T> {
 }
 
 impl<T: Json> Json for Box<T> {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         T::read(json, archive).map(Box::new)
     }
 
@@ -325,10 +324,10 @@ impl<T: Json> Json for Box<T> {
 }
 
 impl<T: Json> Json for Vec<T> {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         let items = match json {
-            Value::Null => &[][..],
-            Value::Array(items) => items,
+            Node::Null => &[][..],
+            Node::Array(items) => items,
             _ => return Err(expected("an array", json)),
         };
         let mut read = items
@@ -349,7 +348,7 @@ impl<T: Json> Json for Vec<T> {
 }
 
 impl<T: Json, const N: usize> Json for [T; N] {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         let items = Vec::read(json, archive)?;
         items
             .try_into()

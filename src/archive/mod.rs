@@ -23,6 +23,7 @@ mod file;
 pub(crate) mod json;
 mod merge;
 mod module;
+mod node;
 mod reader;
 mod reference;
 mod scan;

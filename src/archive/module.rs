@@ -69,6 +69,13 @@ impl Modules {
 }
 
 impl ModuleStore for Modules {
+    fn is_sound(&self, hash: u64) -> bool {
+        self.entries.is_sound(Name {
+            tag: Tag::MODULE,
+            hash,
+        })
+    }
+
     fn words(&self, hash: u64) -> Result<Arc<[u32]>, String> {
         if let Some(words) = self.recent.lock().words.get(&hash) {
             return Ok(words.clone());
@@ -109,8 +116,8 @@ impl Recent {
 }
 
 fn decode(hash: u64, payload: &[u8]) -> Result<Arc<[u32]>, String> {
-    let (text, binary) = document::split(payload);
-    let document: Document = serde_json::from_slice(text).map_err(|error| error.to_string())?;
+    let document: Document = document::parse(payload)?;
+    let binary = document::split(payload).1;
     document::check_version(Some(document.version))?;
     let body = document::body_of(hash, &document.shader_modules).ok_or(document::NO_BODY)?;
     check_size(Tag::MODULE, body.code_size)?;

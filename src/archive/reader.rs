@@ -7,12 +7,11 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use serde_json::Value;
 
 use super::container::{Name, Tag};
 use super::entries::{Entries, Entry, Fault};
 use super::file::ArchiveFile;
-use super::json::{Json, read_member};
+use super::json::{Json, Node, read_member};
 use super::module::Modules;
 use super::reference::Stored;
 use super::{Application, ArchiveError, Unreadable, document};
@@ -178,18 +177,12 @@ impl Archive {
 
     /// The readable application entries, lowest hash first.
     pub(super) fn applications(&self) -> Vec<Application> {
-        let mut entries: Vec<_> = self
-            .entries
-            .iter()
-            .filter(|entry| entry.header.tag == Tag::APPLICATION)
-            .collect();
+        let mut entries = self.entries.tagged(Tag::APPLICATION);
         entries.sort_by_key(|entry| entry.header.hash);
-        let read = |entry: Entry| match self.document(entry) {
-            Ok(document) => Application::read(entry.header.hash, document),
-            Err(reason) => {
-                tracing::warn!("{reason}");
-                None
-            }
+        let read = |entry| {
+            self.application_in(entry)
+                .inspect_err(|reason| tracing::warn!("{reason}"))
+                .ok()?
         };
         entries.into_iter().filter_map(read).collect()
     }
@@ -212,7 +205,7 @@ impl Archive {
         })
     }
 
-    fn description(&self, entry: Entry, body: &Value) -> Result<Description, Unreadable> {
+    fn description(&self, entry: Entry, body: &Node) -> Result<Description, Unreadable> {
         // The state comes first: it shows a library, which may lack the rest.
         let (mut state, stages): (_, Vec<_>) = match entry.header.tag {
             Tag::COMPUTE => (
@@ -257,29 +250,30 @@ impl Archive {
     fn read<T>(
         &self,
         entry: Entry,
-        read: impl Fn(&str, &Value) -> Option<Result<T, Unreadable>>,
+        read: impl Fn(&str, &Node) -> Option<Result<T, Unreadable>>,
     ) -> Result<T, Unreadable> {
-        let document = self.document(entry).map_err(Unreadable::Damaged)?;
-        let found = document
-            .as_object()
-            .into_iter()
-            .flatten()
-            .find_map(|(member, bodies)| {
+        let payload = self.entries.payload(entry).map_err(Unreadable::Damaged)?;
+        let outcome = || {
+            let document: Node = document::parse(&payload).map_err(Unreadable::Damaged)?;
+            document::check_version(document["version"].integer()).map_err(Unreadable::Damaged)?;
+            let found = document.members().find_map(|(member, bodies)| {
                 read(
                     member,
-                    document::body_of(entry.header.hash, bodies.as_object()?)?,
+                    document::body_of(entry.header.hash, bodies.members())?,
                 )
             });
-        match found.unwrap_or_else(|| Err(Unreadable::Damaged(document::NO_BODY.into()))) {
-            Err(Unreadable::Damaged(reason)) => Err(Unreadable::Damaged(
-                self.entries.explain(entry, Fault::Damaged(reason)),
-            )),
-            other => other,
-        }
+            found.unwrap_or_else(|| Err(Unreadable::Damaged(document::NO_BODY.into())))
+        };
+        outcome().map_err(|error| match error {
+            Unreadable::Damaged(reason) => {
+                Unreadable::Damaged(self.entries.explain(entry, Fault::Damaged(reason)))
+            }
+            unsupported => unsupported,
+        })
     }
 
-    fn document(&self, entry: Entry) -> Result<Value, String> {
-        document::parse(&self.entries.payload(entry)?)
+    fn application_in(&self, entry: Entry) -> Result<Option<Application>, String> {
+        Application::read(entry.header.hash, &self.entries.payload(entry)?)
             .map_err(|reason| self.entries.explain(entry, Fault::Damaged(reason)))
     }
 }

@@ -4,18 +4,18 @@ use serde_json::Value;
 
 use super::container::{Name, Tag};
 use super::document::{self, format_hash, parse_hash};
-use super::json::{Json, Sink, Written, expected};
+use super::json::{Json, Node, Sink, Written, expected};
 use super::{Archive, ArchiveError, Unreadable};
 use crate::description::{Module, Object, Pass, PipelineLayout, Sampler, SetLayout};
 
-fn read_hash(json: &Value) -> Result<u64, Unreadable> {
-    json.as_str()
+fn read_hash(json: &Node) -> Result<u64, Unreadable> {
+    json.text()
         .and_then(parse_hash)
         .ok_or_else(|| expected("a hash", json))
 }
 
 impl Json for Module {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         let hash = read_hash(json)?;
         let missing = || {
             Unreadable::Damaged(document::missing(Name {
@@ -42,8 +42,7 @@ pub(crate) trait Stored: Into<Object<Self>> + Send + Sync + 'static {
     const TAG: Tag;
 
     /// The body under `member` of a document, if that member belongs to this kind.
-    fn read_body(member: &str, body: &Value, archive: &Archive)
-    -> Option<Result<Self, Unreadable>>;
+    fn read_body(member: &str, body: &Node, archive: &Archive) -> Option<Result<Self, Unreadable>>;
 
     /// The document's member, and the body.
     fn write_body(&self, sink: &mut Sink) -> Result<(&'static str, Value), ArchiveError>;
@@ -54,7 +53,7 @@ macro_rules! stored {
         impl Stored for $name {
             const TAG: Tag = Tag::$tag;
 
-            fn read_body(member: &str, body: &Value, archive: &Archive) -> Option<Result<Self, Unreadable>> {
+            fn read_body(member: &str, body: &Node, archive: &Archive) -> Option<Result<Self, Unreadable>> {
                 (member == $member).then(|| Self::read(body, archive))
             }
 
@@ -74,11 +73,7 @@ stored! {
 impl Stored for Pass {
     const TAG: Tag = Tag::RENDER_PASS;
 
-    fn read_body(
-        member: &str,
-        body: &Value,
-        archive: &Archive,
-    ) -> Option<Result<Self, Unreadable>> {
+    fn read_body(member: &str, body: &Node, archive: &Archive) -> Option<Result<Self, Unreadable>> {
         match member {
             "renderPasses" => Some(Json::read(body, archive).map(Self::One)),
             "renderPasses2" => Some(Json::read(body, archive).map(Self::Two)),
@@ -95,7 +90,7 @@ impl Stored for Pass {
 }
 
 impl<T: Stored> Json for Object<T> {
-    fn read(json: &Value, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
         match read_hash(json)? {
             0 => Ok(Self::default()),
             hash => archive.object(hash),

@@ -204,12 +204,7 @@ impl Sink<'_> {
         name: Name,
         payload: impl FnOnce() -> Result<Vec<u8>, String>,
     ) -> Result<bool, ArchiveError> {
-        let is_sound = |archive: &Archive| {
-            archive
-                .entries
-                .find(name)
-                .is_some_and(|entry| archive.entries.stored(entry).is_ok())
-        };
+        let is_sound = |archive: &Archive| archive.entries.is_sound(name);
         if self.has_seen(name) || self.earlier.as_ref().is_some_and(is_sound) {
             self.seen.insert(name);
             return Ok(false);

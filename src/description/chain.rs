@@ -91,6 +91,7 @@ extensions! {
     ColorWrite AdvancedBlend ReductionMode CustomBorderColor BorderColorMapping Multiview
     InputAttachmentAspects FragmentDensityMap CreationControl DepthStencilResolve
     ShadingRateAttachment RenderToSingleSampled StencilLayouts ReferenceStencilLayout Barrier2
+    SampleLocations
 }
 
 /// The first structure of a kind in a chain.

@@ -134,6 +134,19 @@ structures! {
         depth_bias_exact: bool,
     }
 
+    /// A multisample state's own sample locations.
+    struct SampleLocations = vk::PipelineSampleLocationsStateCreateInfoEXT<'static> {
+        sample_locations_enable: bool,
+        sample_locations_info: SampleGrid [sample_locations_info if sample_locations],
+    }
+
+    /// The locations of [`SampleLocations`].
+    struct SampleGrid = vk::SampleLocationsInfoEXT<'static> {
+        sample_locations_per_pixel: vk::SampleCountFlags,
+        sample_location_grid_size: vk::Extent2D,
+        sample_locations: Vec<vk::SampleLocationEXT> [sample_locations_count, p_sample_locations],
+    }
+
     /// Which attachments of a blend state are written.
     struct ColorWrite = vk::PipelineColorWriteCreateInfoEXT<'static> {
         attachment_count: u32,

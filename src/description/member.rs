@@ -130,6 +130,7 @@ plain! {
         src_alpha_blend_factor dst_alpha_blend_factor alpha_blend_op color_write_mask
     }
     PushConstantRange { stage_flags offset size }
+    SampleLocationEXT { x y }
     SpecializationMapEntry { constant_id = "constantID" offset size }
     StencilOpState { fail_op pass_op depth_fail_op compare_op compare_mask write_mask reference }
     SubpassDependency {

@@ -355,6 +355,24 @@ fn graphics_arrays(state: &Graphics, usage: Usage) -> Checked {
             "the shading rate has no fragment size",
         )?;
     }
+    if let Some(multisample) = state
+        .multisample
+        .as_ref()
+        .filter(|_| usage.sample_locations)
+        && let Some(own) = find!(multisample.next, SampleLocations)
+        && own.sample_locations_enable
+    {
+        let grid = &own.sample_locations_info;
+        let vk::Extent2D { width, height } = grid.sample_location_grid_size;
+        let count = width
+            .saturating_mul(height)
+            .saturating_mul(grid.sample_locations_per_pixel.as_raw());
+        exact_length(
+            "sample_locations",
+            &grid.sample_locations,
+            count.max(1) as usize,
+        )?;
+    }
     let Some(blend) = &state.color_blend else {
         return Ok(());
     };

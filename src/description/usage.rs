@@ -16,6 +16,7 @@ pub(crate) struct Usage {
     pub viewports: bool,
     pub scissors: bool,
     pub sample_mask: bool,
+    pub sample_locations: bool,
     pub depth_stencil: bool,
     pub color_blend: bool,
     pub blend_attachments: bool,
@@ -51,6 +52,7 @@ impl Usage {
             viewports: fixed(D::VIEWPORT) && fixed(D::VIEWPORT_WITH_COUNT),
             scissors: fixed(D::SCISSOR) && fixed(D::SCISSOR_WITH_COUNT),
             sample_mask: fixed(D::SAMPLE_MASK_EXT),
+            sample_locations: fixed(D::SAMPLE_LOCATIONS_EXT),
             depth_stencil: rasterizes && targets.as_ref().is_none_or(|t| t.depth_stencil),
             color_blend: rasterizes && targets.as_ref().is_none_or(|t| t.color),
             blend_attachments: fixed(D::COLOR_BLEND_ENABLE_EXT)
@@ -119,6 +121,11 @@ impl Graphics {
         }
         if let Some(multisample) = &mut self.multisample {
             keep_if(usage.sample_mask, &mut multisample.sample_mask);
+            for extension in &mut multisample.next {
+                if let Extension::SampleLocations(locations) = extension {
+                    keep_if(usage.sample_locations, &mut locations.sample_locations_info);
+                }
+            }
         }
         if let Some(blend) = &mut self.color_blend {
             keep_if(fixed_constants, &mut blend.blend_constants);

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::Write;
 
+use ash::vk;
 use serde_json::json;
 use vk_precompile::archive::{Archive, Counts, Kind, Unreadable};
 
@@ -193,6 +194,47 @@ fn unknown_tags_members_and_recording_flags_change_nothing() {
 }
 
 #[test]
+fn members_of_dynamic_states_may_be_absent() {
+    let pipeline = |hash, dynamic: &[vk::DynamicState]| {
+        let dynamic: Vec<_> = dynamic
+            .iter()
+            .chain(&[vk::DynamicState::VIEWPORT, vk::DynamicState::SCISSOR])
+            .collect();
+        let body = json!({
+            "flags": 0, "layout": hex(1), "renderPass": hex(0), "subpass": 0,
+            "stages": [{ "flags": 0, "stage": 0x80, "module": hex(1), "name": "main" }],
+            "dynamicState": { "flags": 0, "dynamicState": Vec::from_iter(dynamic.iter().map(|state| state.as_raw())) },
+            "viewportState": { "flags": 0, "viewportCount": 1, "scissorCount": 1 },
+            "rasterizationState": {
+                "flags": 0, "depthClampEnable": 0, "rasterizerDiscardEnable": 0, "polygonMode": 0,
+                "cullMode": 0, "frontFace": 0, "depthBiasEnable": 0, "depthBiasConstantFactor": -1,
+                "depthBiasClamp": 0.0, "depthBiasSlopeFactor": 0.0, "lineWidth": 1,
+            },
+            "multisampleState": {
+                "flags": 0, "rasterizationSamples": 1, "sampleShadingEnable": 0, "minSampleShading": 0,
+                "alphaToCoverageEnable": 0, "alphaToOneEnable": 0,
+                "pNext": [{ "sType": 1_000_143_002, "sampleLocationsEnable": 1 }],
+            },
+            "pNext": [{ "sType": 1_000_226_001 }],
+        });
+        document(6, "graphicsPipelines", hash, body)
+    };
+    let both = [
+        vk::DynamicState::SAMPLE_LOCATIONS_EXT,
+        vk::DynamicState::FRAGMENT_SHADING_RATE_KHR,
+    ];
+    let folder = Folder::new();
+    let entries = [
+        module(1),
+        layout(1),
+        pipeline(1, &both),
+        pipeline(2, &both[..1]),
+        pipeline(3, &both[1..]),
+    ];
+    assert_eq!(sound(&open(&folder.archive("dynamic.foz", &entries))), [1]);
+}
+
+#[test]
 fn what_cannot_be_held_is_unsupported_with_its_reason() {
     let chained = |kind: u32| {
         compute_with(2, |body| {
@@ -278,7 +320,7 @@ fn a_damaged_entry_costs_only_the_pipelines_that_need_it() {
     );
     assert_damaged(
         &[compute_with(2, |body| body["flags"] = json!(-1))],
-        &["flags: not an unsigned"],
+        &["flags: not an integer"],
     );
     let constants = json!({ "dataSize": 8, "data": "AAAAAA==" });
     assert_damaged(

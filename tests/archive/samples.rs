@@ -393,6 +393,15 @@ pub fn all() -> Vec<Sample> {
             AttachmentLocations { color_attachment_count: 1, color_attachment_locations: vec![0] }.into(),
             InputAttachmentIndices { color_attachment_count: 1, color_attachment_input_indices: vec![0],
                 depth_input_attachment_index: Some(1), stencil_input_attachment_index: None }.into()])),
+        "sample locations" needs "VK_EXT_sample_locations" => triangle(|state| {
+            let samples = vk::SampleCountFlags::TYPE_4;
+            let own = SampleLocations { sample_locations_enable: true, sample_locations_info: SampleGrid {
+                sample_locations_per_pixel: samples,
+                sample_location_grid_size: vk::Extent2D { width: 1, height: 1 },
+                sample_locations: vec![vk::SampleLocationEXT { x: 0.25, y: 0.5 }; 4],
+            } };
+            state.multisample = Some(Multisample { rasterization_samples: samples, next: vec![own.into()], ..Multisample::default() });
+        }),
         "density map" needs "fragmentDensityMap" =>
             in_pass(vec![FragmentDensityMap { fragment_density_map_attachment: unused }.into()]),
         "no merging" needs "subpassMergeFeedback" => in_pass2(Some(CreationControl { disallow_merging: true }.into())),
