@@ -36,7 +36,7 @@ impl Policy {
         }
         if let Some(id) = self.lane(Lane::Dispatch).first() {
             let needs_quiet = self.job(id).attempt == Attempt::Solo;
-            if needs_quiet && self.load(now).ordinary_compiles > 0 {
+            if needs_quiet && self.load().ordinary_compiles > 0 {
                 return None;
             }
             return Some((self.worker_for_dispatch(Some(id))?, Work::Compile(id)));
@@ -44,7 +44,7 @@ impl Policy {
 
         // The most recently freed worker is awake already.
         let worker = *self.idle.last()?;
-        let load = self.load(now);
+        let load = self.load();
         if load.solo {
             return None;
         }
@@ -78,7 +78,7 @@ impl Policy {
                 }
             }
         }
-        self.choose_background(worker, &load).or_else(|| {
+        self.choose_background(worker, &load, now).or_else(|| {
             let id = self
                 .lane(Lane::SoloGiant)
                 .first()
@@ -89,7 +89,7 @@ impl Policy {
         })
     }
 
-    fn choose_background(&mut self, worker: WorkerId, load: &Load) -> Choice {
+    fn choose_background(&mut self, worker: WorkerId, load: &Load, now: Time) -> Choice {
         let can_compile = self.can_compile(load);
         let compile_first = load.compiles < self.overlapping_compiles();
         for (tier, lane) in BACKGROUND {
@@ -107,8 +107,12 @@ impl Policy {
                 }
                 continue;
             }
-            let choice = self.take_own(lane, worker).or(preparation);
-            let choice = choice.or_else(|| self.steal(tier, lane, worker, load));
+            let compile = |(worker, id)| (worker, Work::Compile(id));
+            let mut choice = self.take_own(lane, worker).map(compile).or(preparation);
+            // Stealing repeats a library, so it waits while other work is on its way.
+            if choice.is_none() && !self.is_preparing(tier) {
+                choice = self.steal(lane, worker, load, now).map(compile);
+            }
             if choice.is_some() {
                 return choice;
             }
@@ -131,51 +135,6 @@ impl Policy {
             .optional_programs
             .is_none_or(|most| self.programs_built < most);
         self.rules.warm && fits && self.spent_predicting < self.rules.predict
-    }
-
-    /// A job for an idle worker whose cache has its program, or else from a group that nobody owns.
-    fn take_own(&mut self, lane: Lane, worker: WorkerId) -> Choice {
-        let queue = &mut self.lanes[lane as usize];
-        let owned = |&idle: &WorkerId| Some((idle, queue.best_group(Some(idle))?));
-        let owned = self
-            .rules
-            .worker_caches
-            .then(|| self.idle.iter().rev().find_map(owned));
-        let (worker, group) = owned
-            .flatten()
-            .or_else(|| Some((worker, queue.best_group(None)?)))?;
-        queue.claim(group, worker);
-        Some((worker, Work::Compile(queue.first_in(group)?)))
-    }
-
-    /// A job from a busy worker's group. It costs a second library compile, so it is taken only
-    /// when a connection would otherwise stand idle and no other work is on its way.
-    fn steal(&self, tier: Tier, lane: Lane, thief: WorkerId, load: &Load) -> Choice {
-        if load.compiles >= self.rules.connections || self.is_preparing(tier) {
-            return None;
-        }
-        let queue = self.lane(lane);
-        let groups = (0..self.worker_count).filter_map(|owner| queue.best_group(Some(owner)));
-        let appeal = |&group: &_| {
-            (
-                self.caches.holds(thief, group),
-                queue.seconds_in(group).to_bits(),
-            )
-        };
-        Some((
-            thief,
-            Work::Compile(queue.first_in(groups.max_by_key(appeal)?)?),
-        ))
-    }
-
-    fn warm_worker(&self, id: JobId) -> Option<WorkerId> {
-        let &program = self
-            .job(id)
-            .programs
-            .first()
-            .filter(|_| self.rules.worker_caches)?;
-        let warm = |&worker: &WorkerId| self.rules.affinity && self.caches.holds(worker, program);
-        self.idle.iter().copied().find(warm)
     }
 
     fn worker_for_dispatch(&self, job: Option<JobId>) -> Option<WorkerId> {
@@ -219,7 +178,7 @@ impl Policy {
     fn task_limit(&self) -> usize {
         let limit = self.rules.workers - usize::from(self.keeps_room());
         // Pressure is system-wide and may never ease, so one task always runs.
-        match self.gate.squeeze() {
+        match self.memory.squeeze() {
             Squeeze::None => limit.max(1),
             Squeeze::Warning => (limit / 2).max(1),
             Squeeze::Critical => 1,
@@ -236,6 +195,8 @@ impl Policy {
     }
 
     fn can_compile(&self, load: &Load) -> bool {
-        load.compiles < self.compile_limit()
+        let has_room =
+            !self.keeps_room() || load.compiles + load.stale_compiles + 1 < self.rules.connections;
+        load.compiles == 0 || (has_room && load.compiles < self.compile_limit())
     }
 }

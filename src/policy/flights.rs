@@ -14,6 +14,8 @@ pub(super) struct Flight {
     pub task: Task,
     pub started: Time,
     pub stale: bool,
+    /// The worker's cache had the program that the pipeline follows.
+    pub warm: bool,
     /// Something was in flight when it started.
     pub crowded: bool,
     /// Something started after it.
@@ -37,6 +39,8 @@ pub(super) struct Load {
     pub compiles: usize,
     pub ordinary_compiles: usize,
     pub giants: usize,
+    /// These count for nothing else, but each still has a connection to the service.
+    pub stale_compiles: usize,
     /// A heavy compile or a lone retry.
     pub alone: bool,
     /// An ordinary compile that must have the driver to itself.
@@ -46,16 +50,15 @@ pub(super) struct Load {
 }
 
 impl Policy {
-    pub(super) fn load(&self, now: Time) -> Load {
+    pub(super) fn load(&self) -> Load {
         let mut load = Load::default();
-        let patience = self.giant_patience();
         for flight in &self.flights {
             let task = &flight.task;
-            let lingers = flight.is_giant() && now < flight.started.saturating_add(patience);
-            if flight.stale && !lingers {
+            let compile = matches!(task.work, Work::Compile(_));
+            if flight.stale {
+                load.stale_compiles += usize::from(compile && self.rules.service);
                 continue;
             }
-            let compile = matches!(task.work, Work::Compile(_));
             load.tasks += 1;
             load.compiles += usize::from(compile);
             load.ordinary_compiles += usize::from(compile && !flight.is_giant());
@@ -87,6 +90,7 @@ impl Policy {
             behind: false,
         };
         let mut optional = false;
+        let warm = matches!(work, Work::Compile(id) if self.is_warm(worker, id));
         match work {
             Work::Prepare(id) => self.begin_preparing(id),
             Work::Compile(id) => {
@@ -122,6 +126,7 @@ impl Policy {
             task,
             started: now,
             stale: false,
+            warm,
             crowded,
             disturbed: false,
             mourned: false,
@@ -156,16 +161,12 @@ impl Policy {
         self.flights.iter().map(|flight| &flight.task)
     }
 
-    /// When this flight next stops counting for something.
-    pub(super) fn expiry(&self, flight: &Flight, now: Time) -> Option<Time> {
-        let limit = if flight.stale {
-            self.giant_patience()
-        } else {
-            self.rules.stale_compile
-        };
-        let expiry = flight.started.checked_add(limit)?;
-        (!limit.is_zero() && (!flight.stale || (flight.is_giant() && expiry > now)))
-            .then_some(expiry)
+    pub(super) fn goes_stale(&self, flight: &Flight) -> Option<Time> {
+        let limit = self.rules.stale_compile;
+        flight
+            .started
+            .checked_add(limit)
+            .filter(|_| !flight.stale && !limit.is_zero())
     }
 
     pub(super) fn stall_due(&self) -> Option<Time> {
@@ -176,7 +177,7 @@ impl Policy {
     pub(super) fn watch_flights(&mut self, now: Time) {
         for at in 0..self.flights.len() {
             let flight = &self.flights[at];
-            if flight.stale || self.expiry(flight, now).is_none_or(|expiry| expiry > now) {
+            if self.goes_stale(flight).is_none_or(|due| due > now) {
                 continue;
             }
             let work = flight.task.work;

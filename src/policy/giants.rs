@@ -1,20 +1,8 @@
-//! When a giant may start (rules 5, 6, 7, 9, 11, 13 and 21).
-
-use std::time::Duration;
+//! When a giant may start (rules 5, 6, 7, 11, 13 and 21).
 
 use super::flights::Load;
 use super::jobs::{Job, Lane};
-use super::{Goal, JobId, MemoryReading, Notice, Policy, Squeeze, Time, Wait};
-
-/// macOS gives fresh figures only a few times a second to all callers together.
-const MEMORY_PERIOD: Duration = Duration::from_secs(1);
-
-/// A giant younger than this may not show in a reading yet, so its room stays reserved.
-const MEMORY_SETTLES: Duration = Duration::from_secs(10);
-
-/// Once the service has died under giants, a long giant counts this many stale periods: starting
-/// another beside it is known to lose both.
-const WARY_STALE_PERIODS: u32 = 8;
+use super::{Goal, JobId, Notice, Policy, Time, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hold {
@@ -25,8 +13,6 @@ enum Hold {
 pub(super) struct Gate {
     hold: Hold,
     learned_bound: Option<usize>,
-    memory: Option<MemoryReading>,
-    read_at: Option<Time>,
     /// Why a giant was last turned away.
     pub refusal: Wait,
 }
@@ -40,14 +26,8 @@ impl Gate {
                 Hold::Off
             },
             learned_bound: None,
-            memory: None,
-            read_at: None,
             refusal: Wait::Worker,
         }
-    }
-
-    pub fn squeeze(&self) -> Squeeze {
-        self.memory.map(|memory| memory.squeeze).unwrap_or_default()
     }
 }
 
@@ -77,32 +57,8 @@ impl Policy {
         }
     }
 
-    /// How long a giant in flight counts against the others.
-    pub(super) fn giant_patience(&self) -> Duration {
-        let periods = if self.gate.learned_bound.is_some() {
-            WARY_STALE_PERIODS
-        } else {
-            1
-        };
-        self.rules.stale_compile.saturating_mul(periods)
-    }
-
-    /// Whether [`Self::set_memory`] is due.
-    pub fn wants_memory(&self, now: Time) -> bool {
-        self.memory_due().is_some_and(|due| due <= now)
-    }
-
-    pub(super) fn memory_due(&self) -> Option<Time> {
-        let due = self
-            .gate
-            .read_at
-            .map_or(Time::ZERO, |at| at + MEMORY_PERIOD);
-        (!self.flights.is_empty()).then_some(due)
-    }
-
-    /// `None` says that this machine gives no reading, which leaves the gate open.
-    pub fn set_memory(&mut self, memory: Option<MemoryReading>, now: Time) {
-        (self.gate.memory, self.gate.read_at) = (memory, Some(now));
+    pub(super) fn has_learned_bound(&self) -> bool {
+        self.gate.learned_bound.is_some()
     }
 
     pub fn is_holding_giants(&self) -> bool {
@@ -184,38 +140,16 @@ impl Policy {
         if load.dispatch {
             return Some(Wait::Dispatch);
         }
-        if load.giants == 0 {
-            return None;
-        }
         let places = match self.protects_ordinary_work() {
             true if self.title_has_priority() => self.places() / 2,
             true => self.places() - 1,
             false => self.places(),
         };
-        if load.giants >= places.min(self.giant_bound().unwrap_or(places)) {
+        let full = load.giants + load.stale_compiles >= places
+            || self.giant_bound().is_some_and(|bound| load.giants >= bound);
+        if load.giants > 0 && full {
             return Some(Wait::GiantBound);
         }
-        (!self.memory_has_room(now)).then_some(Wait::Memory)
-    }
-
-    fn memory_has_room(&self, now: Time) -> bool {
-        let room = self.rules.giant_room;
-        if room == 0 {
-            return true;
-        }
-        let Some(read_at) = self
-            .gate
-            .read_at
-            .filter(|&at| now <= at + 2 * MEMORY_PERIOD)
-        else {
-            return false;
-        };
-        let young = self.flights.iter().filter(|flight| {
-            flight.is_giant() && !flight.stale && flight.started + MEMORY_SETTLES > read_at
-        });
-        let needed = room.saturating_mul(1 + young.count() as u64);
-        self.gate
-            .memory
-            .is_none_or(|memory| memory.squeeze == Squeeze::None && memory.available >= needed)
+        (!self.memory_has_room(job.class, now)).then_some(Wait::Memory)
     }
 }

@@ -150,6 +150,7 @@ impl Policy {
         Some(match (job.urgency, job.attempt) {
             (Urgency::Dispatch, _) => Lane::Dispatch,
             (Urgency::Nobody, Attempt::Solo) if holdable => Lane::SoloGiant,
+            (_, Attempt::Solo) if holdable && self.is_holding_giants() => Lane::SoloGiant,
             (_, Attempt::Solo) => Lane::Solo,
             _ if holdable => Lane::Giant,
             _ if job.is_giant() || job.runs_alone() => Lane::Guarded,
@@ -164,31 +165,37 @@ impl Policy {
     }
 
     /// Rules 13 and 16. Where all of a lane is awaited, the longest go first, which shortens the
-    /// tail. Behind the game the host's own order is the best guess at what play needs next.
+    /// tail. Behind the game, nothing says which of the start's unlisted pipelines play needs next,
+    /// so the shortest go first, which makes the most ready soonest. Otherwise the host's order holds.
     fn order_in(&self, lane: Lane, job: &Job) -> Order {
-        let all_awaited = match lane {
-            Lane::Guarded | Lane::Giant | Lane::SoloGiant => {
-                let band = if job.urgency == Urgency::Draw {
-                    0
-                } else if job.slow {
-                    1
-                } else {
-                    2
-                };
-                if self.rules.order_by_cost || band < 2 {
-                    return Order::longest_first(band, job.seconds);
-                }
-                false
+        let by_arrival = Order::by_arrival(job.arrival);
+        let by_cost = |order: fn(f32) -> Order| {
+            if self.rules.order_by_cost {
+                order(job.seconds)
+            } else {
+                by_arrival
             }
-            Lane::First | Lane::Unlisted | Lane::Later => {
-                self.rules.goal == Goal::FinishAll || self.title_awaits(job.need)
-            }
-            _ => false,
         };
-        if all_awaited && self.rules.order_by_cost {
-            Order::longest_first(0, job.seconds)
-        } else {
-            Order::by_arrival(job.arrival)
+        let awaited = self.rules.goal == Goal::FinishAll || self.title_awaits(job.need);
+        let behind_list = self.listed && self.rules.goal == Goal::GameStart;
+        match lane {
+            Lane::Guarded | Lane::Giant | Lane::SoloGiant => match job {
+                Job {
+                    urgency: Urgency::Draw,
+                    ..
+                } => by_arrival,
+                Job { slow: true, .. } => Order::longest_first(job.seconds).in_band(1),
+                Job {
+                    need: Need::Listed, ..
+                } if behind_list => by_arrival.in_band(2),
+                // Each that runs alone waits for all other giants to end, so they go back to back:
+                // first if play awaits ordinary work, which gets the other connections, else last.
+                _ if job.runs_alone() == behind_list => by_cost(Order::longest_first).in_band(3),
+                _ => by_cost(Order::longest_first).in_band(4),
+            },
+            Lane::First | Lane::Unlisted | Lane::Later if awaited => by_cost(Order::longest_first),
+            Lane::Unlisted if job.arrival <= self.start_arrivals => by_cost(Order::shortest_first),
+            _ => by_arrival,
         }
     }
 

@@ -10,11 +10,13 @@
 //!
 //! `README.md` beside this file says why it cannot deadlock or starve.
 
+mod affinity;
 mod caches;
 mod choice;
 mod flights;
 mod giants;
 mod jobs;
+mod memory;
 mod nested;
 mod outcomes;
 mod programs;
@@ -35,6 +37,7 @@ use caches::Caches;
 use flights::Flight;
 use giants::Gate;
 use jobs::{Job, LANES, Lane, State};
+use memory::Memory;
 pub use nested::Nested;
 use programs::{Program, Stage, Tier};
 pub use progress::Progress;
@@ -61,6 +64,7 @@ pub struct Policy {
     spare_workers: usize,
     caches: Caches,
     gate: Gate,
+    memory: Memory,
     tallies: Tallies,
     notices: VecDeque<Notice>,
     arrivals: u64,
@@ -70,6 +74,8 @@ pub struct Policy {
     /// Since when nothing has ended, while a stall is still to be reported.
     quiet_since: Option<Time>,
     handed_off_at: Option<Time>,
+    /// The last arrival before the hand-off.
+    start_arrivals: u64,
     listed: bool,
     sealed: bool,
     closed: bool,
@@ -100,6 +106,7 @@ impl Policy {
             spare_workers: 0,
             caches,
             gate: Gate::new(holds),
+            memory: Memory::default(),
             tallies: Tallies::default(),
             notices: VecDeque::new(),
             arrivals: 0,
@@ -108,6 +115,7 @@ impl Policy {
             spent_predicting: Duration::ZERO,
             quiet_since: None,
             handed_off_at: None,
+            start_arrivals: u64::MAX,
             listed: false,
             sealed: false,
             closed: false,
@@ -211,12 +219,13 @@ impl Policy {
         let expiries = self
             .flights
             .iter()
-            .filter_map(|flight| self.expiry(flight, now));
+            .filter_map(|flight| self.goes_stale(flight));
         let timers = [self.hold_ends(), self.stall_due(), self.memory_due()];
         expiries
             .chain(timers.into_iter().flatten())
             .min()
             .filter(|_| !self.closed)
+            .map(|deadline| deadline.max(now))
     }
 
     fn lane(&self, lane: Lane) -> &Queue {

@@ -49,6 +49,13 @@ impl Policy {
             Outcome::Built => {
                 self.tallies.calibrate(self.job(id).seconds, took);
                 self.prove_programs_of(id);
+                if let Some(&program) = self.job(id).programs.first() {
+                    self.program_mut(program).took =
+                        Some(took.as_secs_f32() / if flight.warm { 1.0 } else { 2.0 });
+                }
+                if flight.is_giant() {
+                    self.memory.note_giant_built();
+                }
                 Fate::Built
             }
             Outcome::Lost | Outcome::Unclear if self.rules.service => {
@@ -75,9 +82,15 @@ impl Policy {
     /// Counts one death once, although every compile in flight reports it.
     fn mourn(&mut self, lost: &Flight) {
         let mut giants = usize::from(lost.is_giant());
+        let mut stale_giant = lost.is_giant() && lost.stale;
         for flight in self.flights.iter_mut().filter(|flight| !flight.mourned) {
             flight.mourned = true;
             giants += usize::from(flight.is_giant());
+            stale_giant |= flight.is_giant() && flight.stale;
+        }
+        // A stale giant is outside the bound, so only the memory gate can prevent a repeat.
+        if giants > 1 && stale_giant {
+            self.memory.note_too_little();
         }
         self.lower_bound(giants);
     }

@@ -51,6 +51,8 @@ pub(super) struct Program {
     pub proven: bool,
     /// Pipelines with it that killed the service by themselves.
     pub strikes: u8,
+    /// Seconds that the last pipeline to follow it took, not counting its library.
+    pub took: Option<f32>,
     arrival: u64,
     users: u32,
     kept: bool,
@@ -79,6 +81,7 @@ impl Policy {
             facts: facts.unwrap_or_default(),
             proven: false,
             strikes: 0,
+            took: None,
             arrival,
             users: 0,
             kept: false,

@@ -146,6 +146,7 @@ impl Policy {
     pub fn hand_off(&mut self, now: Time) {
         if !self.is_handed_off() {
             self.handed_off_at = Some(now);
+            self.start_arrivals = self.arrivals;
             self.notices.push_back(Notice::HandOff);
         }
     }

@@ -15,16 +15,29 @@ pub(super) struct Order(u64);
 
 impl Order {
     const FIRST: Self = Self(0);
-    const BY_ARRIVAL: u64 = 1 << 63;
+    const SHORTEST_FIRST: u64 = 1 << 54;
+    const BY_ARRIVAL: u64 = 1 << 55;
 
-    /// A lower `band` goes first, whatever its cost.
-    pub fn longest_first(band: u8, seconds: f32) -> Self {
+    pub fn longest_first(seconds: f32) -> Self {
         // The bits of a non-negative float sort as the float does.
-        Self(u64::from(band) << 32 | u64::from(!seconds.max(0.0).to_bits()))
+        Self(u64::from(!seconds.max(0.0).to_bits()))
+    }
+
+    pub fn shortest_first(seconds: f32) -> Self {
+        Self(Self::SHORTEST_FIRST | u64::from(seconds.max(0.0).to_bits()))
     }
 
     pub fn by_arrival(arrival: u64) -> Self {
         Self(Self::BY_ARRIVAL | arrival)
+    }
+
+    /// A lower `band` goes first, whatever else the order says.
+    pub fn in_band(self, band: u8) -> Self {
+        Self(u64::from(band) << 56 | self.0)
+    }
+
+    pub fn is_longest_first(self) -> bool {
+        self.0 & (Self::SHORTEST_FIRST | Self::BY_ARRIVAL) == 0
     }
 }
 
@@ -89,17 +102,17 @@ impl Queue {
     }
 
     /// The best group that `owner` has; for `None`, the best that nobody has.
-    pub fn best_group(&self, owner: Option<WorkerId>) -> Option<ProgramId> {
+    pub fn best_group(&self, owner: Option<WorkerId>) -> Option<(Order, ProgramId)> {
         let owner = owner.map(|worker| worker as u16);
-        let &(found, _, group) = self
+        let &(found, rank, group) = self
             .ranks
             .range((owner, Order::FIRST, ProgramId(0))..)
             .next()?;
-        (found == owner).then_some(group)
+        (found == owner).then_some((rank, group))
     }
 
-    pub fn seconds_in(&self, group: ProgramId) -> f32 {
-        self.groups.get(&group).map_or(0.0, |group| group.seconds)
+    pub fn jobs_in(&self, group: ProgramId) -> u32 {
+        self.groups.get(&group).map_or(0, |group| group.jobs)
     }
 
     pub fn first_in(&self, group: ProgramId) -> Option<JobId> {
@@ -128,9 +141,9 @@ impl Queue {
             return;
         };
         // A group runs on one worker, so it is as long as its jobs together.
-        let by_cost = order.0 < Order::BY_ARRIVAL && id != UNGROUPED;
+        let by_cost = order.is_longest_first() && id != UNGROUPED;
         group.rank = if by_cost {
-            Order::longest_first(0, group.seconds)
+            Order::longest_first(group.seconds)
         } else {
             order
         };

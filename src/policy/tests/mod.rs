@@ -1,7 +1,9 @@
 //! The policy on a clock that the test moves.
 
+mod behind;
 mod failures;
 mod giants;
+mod memory;
 mod order;
 mod properties;
 

@@ -1,0 +1,99 @@
+//! Which worker takes which group of pipelines that share a program (rule 17).
+
+use super::flights::{Flight, Load};
+use super::jobs::Lane;
+use super::queue::Order;
+use super::{JobId, Policy, ProgramId, Time, Work, WorkerId};
+
+type Choice = Option<(WorkerId, JobId)>;
+
+impl Policy {
+    /// A job for an idle worker whose cache has its program, or else from a group that nobody owns.
+    pub(super) fn take_own(&mut self, lane: Lane, worker: WorkerId) -> Choice {
+        let queue = &mut self.lanes[lane as usize];
+        // A cache may have come by the program since its group was queued.
+        while let Some((_, group)) = queue.best_group(None)
+            && let Some(holder) = self.caches.holder(group)
+        {
+            queue.claim(group, holder);
+        }
+        let owners = self.idle.iter().rev().filter(|_| self.rules.worker_caches);
+        let owned = owners.filter_map(|&idle| Some((queue.best_group(Some(idle))?, idle)));
+        let unowned = queue.best_group(None).map(|best| (best, worker));
+        // Where all of the lane is awaited, a worker ends what it has begun before it takes more.
+        let rank = |order: Order| Some(order).filter(|order| !order.is_longest_first());
+        let ((_, group), worker) = owned
+            .chain(unowned)
+            .min_by_key(|&((order, _), _)| rank(order))?;
+        queue.claim(group, worker);
+        Some((worker, queue.first_in(group)?))
+    }
+
+    /// A job from a busy worker's group, for a connection that would otherwise stand idle.
+    pub(super) fn steal(&self, lane: Lane, thief: WorkerId, load: &Load, now: Time) -> Choice {
+        if load.compiles >= self.rules.connections {
+            return None;
+        }
+        let queue = self.lane(lane);
+        let owned =
+            (0..self.worker_count).filter_map(|owner| Some(queue.best_group(Some(owner))?.1));
+        let appeal = |group| {
+            Some((
+                self.caches.holds(thief, group),
+                self.time_left(lane, group, thief, now)?.to_bits(),
+                group,
+            ))
+        };
+        let (.., group) = owned.filter_map(appeal).max()?;
+        Some((thief, queue.first_in(group)?))
+    }
+
+    /// How long the group would take without `helper`. `None` if it would be done before the helper
+    /// had repeated the library, which takes about as long as one job.
+    fn time_left(&self, lane: Lane, group: ProgramId, helper: WorkerId, now: Time) -> Option<f32> {
+        let (mut workers, mut spoken_for, mut each) = (
+            0,
+            0,
+            self.program(group)
+                .took
+                .unwrap_or(self.program(group).facts.seconds),
+        );
+        for flight in self
+            .flights
+            .iter()
+            .filter(|flight| self.group_of(flight) == Some(group))
+        {
+            workers += 1;
+            spoken_for += if flight.warm { 2 } else { 1 };
+            each = each.max(now.saturating_sub(flight.started).as_secs_f32() / 2.0);
+        }
+        let jobs = self.lane(lane).jobs_in(group);
+        (jobs >= spoken_for || self.caches.holds(helper, group))
+            .then(|| jobs as f32 * each / workers.max(1) as f32)
+    }
+
+    fn group_of(&self, flight: &Flight) -> Option<ProgramId> {
+        match flight.task.work {
+            Work::Compile(id) if !flight.stale => self.job(id).programs.first().copied(),
+            _ => None,
+        }
+    }
+
+    /// An idle worker whose cache has the job's costliest program.
+    pub(super) fn warm_worker(&self, id: JobId) -> Option<WorkerId> {
+        self.idle
+            .iter()
+            .copied()
+            .find(|&worker| self.is_warm(worker, id))
+    }
+
+    pub(super) fn is_warm(&self, worker: WorkerId, id: JobId) -> bool {
+        let follows = self.rules.worker_caches && self.rules.affinity;
+        follows
+            && self
+                .job(id)
+                .programs
+                .first()
+                .is_some_and(|&program| self.caches.holds(worker, program))
+    }
+}
