@@ -1,3 +1,98 @@
-//! Output of the model.
+//! Prints the results table of `docs/model.md`: `model_table [FIRST_SEED LAST_SEED [FILTER]]`.
 
-fn main() {}
+use std::error::Error;
+
+use vk_precompile::Goal;
+use vk_precompile::sim::{Figures, Preset, Repeats, Scenario, Simulation};
+
+const SCENARIOS: [(&str, Scenario); 3] = [
+    ("open-world", Scenario::OpenWorld),
+    ("variants", Scenario::Variants),
+    ("small-laptop", Scenario::SmallLaptop),
+];
+const POLICIES: [(&str, Preset); 5] = [
+    ("fifo", Preset::Fifo),
+    ("no-cache", Preset::NoCache),
+    ("tiers", Preset::Tiers),
+    ("field", Preset::Field),
+    ("default", Preset::Default),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let argument = |index, default: &str| std::env::args().nth(index).unwrap_or(default.into());
+    let seeds = argument(1, "1").parse::<u64>()?..=argument(2, "10").parse()?;
+    let filter = argument(3, "");
+    for (name, scenario) in SCENARIOS {
+        println!("### {name}\n");
+        println!(
+            "| Policy | Repeats | `title_s` | `late` | `total_s` | Over bound | Over ruled bound | Wait p99, s | Over own | Most extra, s | Libraries a program | `lost` | Deaths |"
+        );
+        println!("|---|---|{}", "--:|".repeat(11));
+        for (label, simulation) in rows(scenario) {
+            if format!("{name} {label}").contains(&filter) {
+                let runs: Vec<_> = seeds
+                    .clone()
+                    .map(|seed| Simulation { seed, ..simulation }.run())
+                    .collect();
+                println!("| {label} | {} |", cells(&runs).join(" | "));
+            }
+        }
+        println!();
+    }
+    Ok(())
+}
+
+fn rows(scenario: Scenario) -> Vec<(String, Simulation)> {
+    let mut rows = Vec::new();
+    for (price, repeats) in [("costly", Repeats::Costly), ("cheap", Repeats::Cheap)] {
+        let with = |policy| Simulation {
+            repeats,
+            ..Simulation::new(scenario, policy)
+        };
+        let default = with(Preset::Default);
+        rows.extend(POLICIES.map(|(name, policy)| (format!("`{name}` | {price}"), with(policy))));
+        rows.push((
+            format!("`default`, no list | {price}"),
+            Simulation {
+                list: false,
+                ..default
+            },
+        ));
+        rows.push((
+            format!("`default`, finish all | {price}"),
+            Simulation {
+                goal: Goal::FinishAll,
+                ..default
+            },
+        ));
+    }
+    rows
+}
+
+/// Means, but for the two columns after the wait, losses and deaths, which are the worst seed's.
+fn cells(runs: &[Figures]) -> [String; 11] {
+    let mean = |of: fn(&Figures) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
+    let worst = |of: fn(&Figures) -> f64| runs.iter().map(of).fold(0.0, f64::max);
+    [
+        format!("{:.1}", mean(|run| run.title_s)),
+        format!(
+            "{:.2}%",
+            mean(|run| 100.0 * run.late as f64 / run.needed.max(1) as f64)
+        ),
+        format!("{:.0}", mean(|run| run.total_s)),
+        format!("{:.2}", mean(|run| run.total_s / run.bound_s)),
+        format!("{:.2}", mean(|run| run.total_s / run.ruled_bound_s)),
+        format!("{:.1}", mean(|run| run.demand_wait_p99_s)),
+        format!(
+            "{:.2}",
+            worst(|run| run.demand_wait_p99_s / run.demand_own_s)
+        ),
+        format!("{:.3}", worst(|run| run.demand_excess_s)),
+        format!(
+            "{:.2}",
+            mean(|run| run.library_compiles as f64 / run.programs as f64)
+        ),
+        format!("{}", worst(|run| run.lost as f64)),
+        format!("{}", worst(|run| run.service_deaths as f64)),
+    ]
+}

@@ -81,7 +81,7 @@ impl Scenario {
 }
 
 impl Game {
-    fn new(
+    pub fn new(
         programs: Vec<GameProgram>,
         mut pipelines: Vec<SmallVec<[usize; 2]>>,
         rng: &mut Rng,
@@ -239,7 +239,7 @@ fn estimate_noise(rng: &mut Rng) -> f64 {
 }
 
 impl GameProgram {
-    fn new(cost: ProgramCost, looks: Looks) -> Self {
+    pub fn new(cost: ProgramCost, looks: Looks) -> Self {
         let translation =
             Duration::from_secs_f64(TRANSLATION_S * f64::from(looks.words) / MEDIAN_WORDS);
         Self {

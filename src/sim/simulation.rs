@@ -1,5 +1,7 @@
 //! Runs a start in virtual time and sums it up.
 
+use std::io;
+use std::path::Path;
 use std::time::Duration;
 
 use super::machine::{ProgramCost, Repeats};
@@ -7,7 +9,8 @@ use super::player::Stall;
 use super::preset::Preset;
 use super::scenario::{Game, Scenario};
 use super::start::{Host, Start};
-use crate::policy::{Goal, Rules};
+use crate::policy::{Fate, Goal, Rules};
+use crate::trace::Trace;
 
 /// One start of a modelled game. The same settings always give the same figures.
 ///
@@ -54,8 +57,10 @@ pub struct Figures {
     pub service_deaths: u64,
     /// The 99th percentile of the waits of blocked dispatches. Zero if none was blocked.
     pub demand_wait_p99_s: f64,
-    /// The 99th percentile of each such wait over its own compile's time on an idle machine.
-    pub demand_ratio_p99: f64,
+    /// What the compile that this dispatch waited for takes on an idle machine.
+    pub demand_own_s: f64,
+    /// The most that any dispatch waited beyond its own compile's time.
+    pub demand_excess_s: f64,
     /// Pipelines that play needs.
     pub needed: usize,
     /// Those that were not ready when play needed them.
@@ -85,13 +90,25 @@ impl Simulation {
         self.figures(&game, &self.start(&game))
     }
 
-    pub(super) fn game(&self) -> Game {
+    /// Runs it, and writes a timeline that Perfetto opens.
+    ///
+    /// # Errors
+    ///
+    /// Fails if the file cannot be written.
+    pub fn run_traced(&self, trace: &Path) -> io::Result<Figures> {
+        let game = self.game();
+        let start = self.start(&game);
+        timeline(&start).save(trace, start.total)?;
+        Ok(self.figures(&game, &start))
+    }
+
+    fn game(&self) -> Game {
         let mut game = self.scenario.game(self.seed);
         game.machine.repeats = self.repeats;
         game
     }
 
-    pub(super) fn start<'a>(&self, game: &'a Game) -> Start<'a> {
+    fn start<'a>(&self, game: &'a Game) -> Start<'a> {
         Start::run(game, self.policy.rules(game, self.goal), self.host())
     }
 
@@ -104,16 +121,18 @@ impl Simulation {
         }
     }
 
-    pub(super) fn figures(&self, game: &Game, start: &Start) -> Figures {
+    fn figures(&self, game: &Game, start: &Start) -> Figures {
         let bound = game.bound(0..game.pipelines.len());
         let ruled = ruled_bound(game, &Preset::Default.rules(game, self.goal), self.host());
         let (tally, player) = (start.service.tally(), &start.player);
         let seconds = |time: Option<Duration>| time.unwrap_or(start.total).as_secs_f64();
-        let ratio = |stall: &Stall| {
-            stall
-                .waited
-                .div_duration_f64(own_time(game, stall.pipeline))
-        };
+        let own = |stall: &Stall| own_time(game, stall.pipeline);
+        let p99 = percentile_99(&player.stalls);
+        let excess = player
+            .stalls
+            .iter()
+            .map(|stall| stall.waited.saturating_sub(own(stall)))
+            .max();
         Figures {
             title_s: seconds(start.title),
             first_frame_s: seconds(player.first_frame),
@@ -126,8 +145,9 @@ impl Simulation {
                 .filter(|&&built| built != Some(true))
                 .count(),
             service_deaths: tally.service_deaths,
-            demand_wait_p99_s: p99(player.stalls.iter().map(|stall| stall.waited.as_secs_f64())),
-            demand_ratio_p99: p99(player.stalls.iter().map(ratio)),
+            demand_wait_p99_s: p99.map_or(0.0, |stall| stall.waited.as_secs_f64()),
+            demand_own_s: p99.map_or(0.0, |stall| own(stall).as_secs_f64()),
+            demand_excess_s: excess.unwrap_or_default().as_secs_f64(),
             needed: if self.host().plays {
                 game.play.len()
             } else {
@@ -138,6 +158,28 @@ impl Simulation {
             programs: bound.programs(),
         }
     }
+}
+
+fn timeline(start: &Start) -> Trace {
+    let mut trace = Trace::default();
+    for span in &start.spans {
+        let (kind, result) = match span.fate {
+            None => ("program", "done"),
+            Some(Fate::Built) => ("pipeline", "done"),
+            Some(_) => ("pipeline", "failed"),
+        };
+        let id = trace.begin(span.task, format!("{kind} {}", span.subject), span.began);
+        trace.end(id, span.ended, result);
+    }
+    for (name, at) in [
+        (Trace::HAND_OFF, start.title),
+        (Trace::FIRST_FRAME, start.player.first_frame),
+    ] {
+        if let Some(at) = at {
+            trace.mark(name, at);
+        }
+    }
+    trace
 }
 
 /// Translating and compiling the pipeline from nothing, with nothing else going on.
@@ -202,11 +244,13 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
     title_s / connections + f64::max(places_s.sum(), behind_s / (connections - 1.0))
 }
 
-fn p99(values: impl Iterator<Item = f64>) -> f64 {
-    let mut values: Vec<f64> = values.collect();
-    values.sort_by(f64::total_cmp);
-    values
-        .get((values.len() * 99).div_ceil(100).saturating_sub(1))
+fn percentile_99(stalls: &[Stall]) -> Option<&Stall> {
+    let mut stalls: Vec<_> = stalls.iter().collect();
+    stalls.sort_by_key(|stall| stall.waited);
+    stalls
+        .get((stalls.len() * 99).div_ceil(100).checked_sub(1)?)
         .copied()
-        .unwrap_or(0.0)
 }
+
+#[cfg(test)]
+mod tests;
