@@ -214,6 +214,10 @@ impl Compiler {
         self.service.crash();
     }
 
+    pub(super) fn persona(&self) -> Persona {
+        self.model.persona
+    }
+
     /// Ends the messengers, which can no longer be removed, and every compile in the service.
     pub(super) fn retire(&self) {
         self.messengers.lock().clear();

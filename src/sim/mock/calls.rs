@@ -6,7 +6,7 @@ use ash::vk::{self, Handle};
 
 use super::objects::{Used, used};
 use super::{Driver, driver, physical};
-use crate::sim::compiler::PipelineInfo;
+use crate::sim::{Persona, PipelineInfo};
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
 
@@ -32,6 +32,7 @@ pub(super) unsafe extern "system" fn proc_addr<H>(
         "vkDestroyShaderModule" => destroy_module as _,
         "vkCreatePipelineCache" => create_cache as _,
         "vkDestroyPipelineCache" => destroy_cache as _,
+        "vkMergePipelineCaches" => merge_caches as _,
         "vkGetPipelineCacheData" => cache_data as _,
         "vkCreateComputePipelines" => create_pipelines::<vk::ComputePipelineCreateInfo> as _,
         "vkCreateGraphicsPipelines" => create_pipelines::<vk::GraphicsPipelineCreateInfo> as _,
@@ -158,6 +159,32 @@ unsafe extern "system" fn destroy_cache(
     _: Allocator,
 ) {
     destroy_with(device, cache, |driver| driver.compiler.remove_cache(cache));
+}
+
+unsafe extern "system" fn merge_caches(
+    device: vk::Device,
+    into: vk::PipelineCache,
+    count: u32,
+    from: *const vk::PipelineCache,
+) -> vk::Result {
+    let Some(driver) = driver(device.as_raw()) else {
+        return vk::Result::ERROR_DEVICE_LOST;
+    };
+    if driver.compiler.persona() == Persona::MoltenVk {
+        driver
+            .ledger
+            .lock()
+            .misuses
+            .push("caches were merged, which MoltenVK frees twice".into());
+    }
+    // SAFETY: Vulkan's rules give `count` handles, and at least one.
+    let from = unsafe { std::slice::from_raw_parts(from, count as usize) };
+    let caches: Vec<_> = from
+        .iter()
+        .chain([&into])
+        .map(|&cache| used(cache))
+        .collect();
+    driver.using(&caches, || vk::Result::SUCCESS)
 }
 
 /// Gives the header and nothing more.
