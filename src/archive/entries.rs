@@ -12,7 +12,9 @@ use super::container::{Header, Name, Tag};
 use super::file::ArchiveFile;
 use super::scan::Scanner;
 
-/// Entries in all files, duplicates too. A large game has about 100,000.
+const USUAL_ENTRY_BYTES: u64 = 1024;
+const LARGE_GAME_ENTRIES: u64 = 100_000;
+/// Entries in all files, duplicates too.
 const MOST_ENTRIES: usize = 4_000_000;
 
 /// Where a payload is.
@@ -56,9 +58,15 @@ enum Stop {
 
 impl Entries {
     pub fn new(files: Vec<ArchiveFile>) -> Self {
+        // Growing the table would slow the indexing of a large game.
+        let bytes: u64 = files.iter().map(|file| file.len).sum();
+        let likely = (bytes / USUAL_ENTRY_BYTES).min(LARGE_GAME_ENTRIES) as usize;
+        let mut index = Index::default();
+        index.places.reserve(likely);
+        index.entries.reserve(likely);
         Self {
             files,
-            index: Mutex::default(),
+            index: Mutex::new(index),
         }
     }
 

@@ -158,11 +158,9 @@ fn from_varints(mut bytes: &[u8], count: usize) -> Option<Arc<[u32]>> {
 
 pub(super) fn encode(hash: u64, words: &[u32]) -> Result<Vec<u8>, String> {
     check_size(Tag::MODULE, size_of_val(words))?;
-    let varints = (words.iter())
-        .try_fold(Vec::with_capacity(words.len() * 2), |bytes, word| {
-            postcard::to_extend(word, bytes)
-        })
-        .map_err(|error| error.to_string())?;
+    let counted = postcard::to_stdvec(words).map_err(|error| error.to_string())?;
+    let (_count, varints) =
+        postcard::take_from_bytes::<usize>(&counted).map_err(|error| error.to_string())?;
     let body = json!({
         "flags": 0,
         "codeSize": size_of_val(words),

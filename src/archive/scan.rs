@@ -6,8 +6,11 @@ use super::container::{FILE_HEADER, Header};
 use super::file::ArchiveFile;
 
 const HEADER: u64 = Header::SIZE as u64;
-/// One read covers several small entries, and little of a large one.
-const WINDOW: usize = 2048;
+/// A system call costs as much as copying about this many bytes, so smaller entries are read
+/// through, many at a time, and larger ones are stepped over.
+const SMALL_ENTRY: u64 = 8 << 10;
+const LONG_WINDOW: usize = 64 << 10;
+const SHORT_WINDOW: usize = 2 << 10;
 const SEARCH_WINDOW: usize = 256 << 10;
 
 /// A place in one file.
@@ -84,7 +87,9 @@ impl Scanner {
         }
         let window_end = self.window_start + self.window.len() as u64;
         if offset < self.window_start || offset + HEADER > window_end {
-            (self.window, self.window_start) = (file.read(offset, WINDOW)?, offset);
+            let dense = offset - self.position <= SMALL_ENTRY;
+            let wanted = if dense { LONG_WINDOW } else { SHORT_WINDOW };
+            (self.window, self.window_start) = (file.read(offset, wanted)?, offset);
         }
         Ok(Header::parse(
             &self.window[(offset - self.window_start) as usize..],

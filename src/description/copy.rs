@@ -113,6 +113,9 @@ impl Registry {
 
     describers! {
         /// Describes a sampler.
+        ///
+        /// Pipelines get an identically defined copy of an immutable sampler. That is valid, but
+        /// the validation layer of SDK 1.3.239 compares handles and reports it when drawing.
         sampler(Sampler, SamplerCreateInfo) -> Sampler as Sampler;
         /// Describes a descriptor set layout.
         set_layout(DescriptorSetLayout, DescriptorSetLayoutCreateInfo) -> SetLayout as SetLayout;

@@ -162,9 +162,21 @@ impl Kind for Pass {
     type Handle = vk::RenderPass;
 
     fn identity(&self) -> Identity {
+        // Passes that differ only in these are compatible, and a pipeline serves them all.
+        macro_rules! compatible {
+            ($pass:expr) => {{
+                let mut pass = $pass.clone();
+                for it in &mut pass.attachments {
+                    (it.load_op, it.stencil_load_op) = Default::default();
+                    (it.store_op, it.stencil_store_op) = Default::default();
+                    (it.initial_layout, it.final_layout) = Default::default();
+                }
+                pass.identity()
+            }};
+        }
         let (form, identity) = match self {
-            Self::One(pass) => (1_u8, pass.identity()),
-            Self::Two(pass) => (2, pass.identity()),
+            Self::One(pass) => (1_u8, compatible!(pass)),
+            Self::Two(pass) => (2, compatible!(pass)),
         };
         let mut hasher = Hasher::default();
         form.hash(&mut hasher);

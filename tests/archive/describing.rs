@@ -78,6 +78,23 @@ fn what_vulkan_ignores_is_no_part_of_the_key() {
 }
 
 #[test]
+fn compatible_render_passes_give_one_key() {
+    let key = |change: fn(&mut vk::AttachmentDescription)| {
+        let mut pass = samples::render_pass();
+        change(&mut pass.attachments[1]);
+        triangle(|state| *state = Graphics::in_pass(pass, 1, 1)).key()
+    };
+    assert_eq!(
+        key(|_| {}),
+        key(|target| target.store_op = vk::AttachmentStoreOp::DONT_CARE)
+    );
+    assert_ne!(
+        key(|_| {}),
+        key(|target| target.format = vk::Format::R8_UNORM)
+    );
+}
+
+#[test]
 fn constants_are_given_by_id() {
     let stage = Stage::compute(samples::power())
         .constant(4, 1)
