@@ -13,6 +13,7 @@ add_compile_options(-g -Wall -Wextra -Wpedantic -Werror ${sanitizers})
 add_link_options(${sanitizers})
 
 add_subdirectory(../../examples/c examples)
+target_sources(game INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/keep_loaded.c)
 
 add_executable(host host.c drawing.c)
 target_link_libraries(host game)
