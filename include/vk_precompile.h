@@ -244,6 +244,12 @@ typedef struct VkpCounters {
     uint64_t retried;
     // Calls of `vkp_pipeline_try_get` that gave nothing.
     uint64_t skipped_draws;
+    // Pipelines that no list or request had named, and that prediction queued.
+    uint64_t predicted;
+    // Of those, the ones built before you submitted them.
+    uint64_t predicted_built;
+    // Of those, the ones that play then used.
+    uint64_t predicted_used;
 } VkpCounters;
 
 // The driver and the switches in force. Its pointers live as long as the precompiler.
@@ -307,6 +313,13 @@ VkpResult vkp_shutdown(const struct VkpPrecompiler *precompiler, uint64_t timeou
 //
 // Without a `vkp_shutdown` first it makes one, but cannot tell you the result.
 void vkp_destroy(struct VkpPrecompiler *precompiler);
+
+// Tells the crash journal that this thread is taking the process down. It is async-signal-safe,
+// and does nothing on a thread that is not compiling.
+//
+// With a state folder the library sees crashes by itself, and passes them on to the handler that
+// was there before. Call this only from a handler that lets no other run, as by ending in `_exit`.
+void vkp_note_crash(void);
 
 // Copies what a shader module was created with. Describe each object once, after creating it and
 // before anything that names it; you may then destroy it at any time.

@@ -190,3 +190,14 @@ pub unsafe extern "C" fn vkp_destroy(precompiler: *mut VkpPrecompiler) {
     // SAFETY: it came from `start`, and the host gives it up.
     unsafe { free("vkp_destroy", precompiler) }
 }
+
+/// Tells the crash journal that this thread is taking the process down. It is async-signal-safe,
+/// and does nothing on a thread that is not compiling.
+///
+/// With a state folder the library sees crashes by itself, and passes them on to the handler that
+/// was there before. Call this only from a handler that lets no other run, as by ending in `_exit`.
+#[unsafe(no_mangle)]
+pub extern "C" fn vkp_note_crash() {
+    // Not through `call`: locks and thread-locals have no place in a signal handler.
+    crate::note_crash();
+}

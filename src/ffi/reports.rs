@@ -54,6 +54,12 @@ pub struct VkpCounters {
     pub retried: u64,
     /// Calls of `vkp_pipeline_try_get` that gave nothing.
     pub skipped_draws: u64,
+    /// Pipelines that no list or request had named, and that prediction queued.
+    pub predicted: u64,
+    /// Of those, the ones built before you submitted them.
+    pub predicted_built: u64,
+    /// Of those, the ones that play then used.
+    pub predicted_used: u64,
 }
 
 impl From<Counters> for VkpCounters {
@@ -67,6 +73,9 @@ impl From<Counters> for VkpCounters {
             unsupported: counters.unsupported,
             retried: counters.retried,
             skipped_draws: counters.skipped_draws,
+            predicted: counters.predicted,
+            predicted_built: counters.predicted_built,
+            predicted_used: counters.predicted_used,
         }
     }
 }

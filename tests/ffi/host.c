@@ -4,8 +4,11 @@
 #include "host.h"
 
 #include <semaphore.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 Game game;
 
@@ -154,6 +157,72 @@ static void callback(void) {
     CHECK(translations.destroyed == 1 && first.destroyed == 1 && equal.destroyed == 1);
 }
 
+// One start of a game that uses one translated program. Returns its counters.
+static VkpCounters play_once(VkpConfig config, Calls *calls) {
+    VkpPrecompiler *vkp = start(config);
+    OK(vkp_wait_for_all(vkp, UINT64_MAX));
+    VkpProgram *program = translated_program(vkp, calls);
+    check_squares_and_release(submit_square(vkp, vkp_program_module(program)));
+    vkp_program_release(program);
+    VkpCounters counters;
+    OK(vkp_counters(vkp, &counters));
+    stop(vkp);
+    return counters;
+}
+
+// What one start used is ready before the next asks for it, with no translation.
+static void second_start(void) {
+    char folder[] = "state-XXXXXX", list[64];
+    CHECK(mkdtemp(folder));
+    Calls calls = {0, 0};
+    CHECK(play_once((VkpConfig){.state_dir = folder}, &calls).ready == 0 && calls.made == 1);
+    CHECK(play_once((VkpConfig){.state_dir = folder}, &calls).ready == 1 && calls.made == 1);
+
+    snprintf(list, sizeof list, "%s/list.foz", folder);
+    const char *lists[] = {list};
+    CHECK(play_once((VkpConfig){.seed_lists = lists, .seed_list_count = 1}, &calls).ready == 1);
+}
+
+enum { CRASHED = 42 };
+
+static void last_handler(int signal) {
+    (void)signal;
+    vkp_note_crash();
+    _exit(CRASHED);
+}
+
+static VkResult create_and_crash(void *unused, VkPipelineCache cache,
+                                 const VkShaderModuleCreateInfo *code, VkPipeline *out) {
+    (void)unused, (void)cache, (void)code, (void)out;
+    // Installed after the library's handler, which therefore never runs.
+    signal(SIGABRT, last_handler);
+    abort();
+}
+
+static void crash(void) {
+    char folder[] = "state-XXXXXX";
+    CHECK(mkdtemp(folder));
+    for (int crashes = 0;; crashes++) {
+        pid_t child = fork();
+        if (child == 0) {
+            VkpPrecompiler *vkp = start((VkpConfig){.state_dir = folder});
+            VkpCallback fatal = {.create = create_and_crash};
+            VkpPipeline *pipeline;
+            VkPipeline raw;
+            OK(vkp_submit_callback(vkp, &fatal, "fatal", VKP_NEED_TITLE, &pipeline));
+            CHECK(vkp_pipeline_get(pipeline, &raw) == VKP_ERROR_SET_ASIDE);
+            CHECK(crashes > 0);
+            vkp_pipeline_release(pipeline);
+            stop(vkp);
+            return;
+        }
+        int status;
+        CHECK(child > 0 && waitpid(child, &status, 0) == child && WIFEXITED(status));
+        if (WEXITSTATUS(status) != CRASHED) exit(WEXITSTATUS(status));
+        CHECK(crashes < 3);
+    }
+}
+
 static void drawing(void) {
     VkpPrecompiler *vkp = start((VkpConfig){0});
     check_drawing(vkp);
@@ -270,7 +339,7 @@ int main(int argc, char **argv) {
         void (*run)(void);
     } CASES[] = {{"setup", setup},     {"translated", translated}, {"callback", callback},
                  {"drawing", drawing}, {"ready_get", ready_get},   {"busy", busy},
-                 {"log", log_lines}};
+                 {"log", log_lines},   {"crash", crash},           {"second_start", second_start}};
     for (size_t i = 0; argc == 2 && i < sizeof CASES / sizeof *CASES; i++) {
         if (!strcmp(argv[1], CASES[i].name)) {
             CASES[i].run();
