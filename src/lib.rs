@@ -1,4 +1,9 @@
-//! Schedules Vulkan pipeline compiles for a game host.
+//! Decides which Vulkan pipeline is compiled when, so that a game's title comes soon, play never
+//! waits behind a giant compile, and no pipeline is lost.
+//!
+//! Start at [`Precompiler`]. It takes a [`Device`] and a [`Config`], is given each [`Description`]
+//! or [`Request`], and answers with a [`Pipeline`]. The README has a whole host, and leads to the
+//! manual.
 #![cfg_attr(
     not(test),
     warn(
@@ -36,3 +41,9 @@ pub use runtime::{
 };
 pub use store::note_crash;
 pub use vulkan::Device;
+
+/// Compiles the manual's code.
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+#[doc = include_str!("../docs/rust.md")]
+struct Manual;
