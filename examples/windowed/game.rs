@@ -200,6 +200,9 @@ impl Game {
             if let Some(planet) = self.planets.get_mut(index) {
                 (status, color) = ("compiling".into(), AMBER);
                 if let Some(pipeline) = self.pipelines.for_draw(planet.pipeline)? {
+                    if planet.first_drawn.is_none() {
+                        println!("drawn: {name}");
+                    }
                     drawn = Some((pipeline, *planet.first_drawn.get_or_insert(self.seconds)));
                     let took = self.pipelines.recipe(planet.pipeline).took.get();
                     let took = took.copied().unwrap_or_default().as_secs_f32();

@@ -26,6 +26,10 @@ use gpu::Gpu;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
+unsafe extern "C" {
+    fn _exit(status: std::ffi::c_int) -> !;
+}
+
 const USAGE: &str = "usage: windowed [OPTION]...
   --no-scheduler    compile on the render thread
   --exit            quit once every planet is drawn and every giant is built
@@ -123,7 +127,7 @@ impl Running {
         Ok(())
     }
 
-    fn finish(self) {
+    fn finish(self, status: u8) {
         let Self { game, gpu, .. } = self;
         let [(drawn, planets), (built, giants)] = game.tally();
         println!("planets drawn: {drawn} of {planets}");
@@ -139,12 +143,11 @@ impl Running {
         println!("{}: {}", game.mode, game.times.summary());
         // SAFETY: the queue is idle between frames.
         unsafe {
-            if game.pipelines.shut_down() {
-                gpu.destroy();
-            } else {
-                // A giant is still in the driver, which must stay loaded until the process ends.
-                std::mem::forget(gpu);
+            if !game.pipelines.shut_down() {
+                // A giant is still in the driver, so the exit handlers of drivers and layers must not run.
+                _exit(status.into());
             }
+            gpu.destroy();
         }
     }
 }
@@ -152,13 +155,13 @@ impl Running {
 struct App {
     options: Options,
     running: Option<Running>,
-    outcome: Result<()>,
+    status: u8,
 }
 
 impl App {
-    fn stop(&mut self, events: &ActiveEventLoop, outcome: Result<()>) {
-        self.outcome = outcome;
-        events.exit();
+    fn fail(&mut self, error: impl std::fmt::Display) {
+        eprintln!("windowed: {error}");
+        self.status = 1;
     }
 }
 
@@ -167,7 +170,10 @@ impl ApplicationHandler for App {
         if self.running.is_none() {
             match Running::new(events, &self.options) {
                 Ok(running) => self.running = Some(running),
-                Err(error) => self.stop(events, Err(error)),
+                Err(error) => {
+                    self.fail(error);
+                    events.exit();
+                }
             }
         }
     }
@@ -185,8 +191,9 @@ impl ApplicationHandler for App {
                 let outcome = running.frame();
                 let done = running.game.tally().iter().all(|(done, all)| done == all);
                 if outcome.is_err() || (done && self.options.exit) {
-                    self.stop(events, outcome);
+                    events.exit();
                 }
+                outcome.unwrap_or_else(|error| self.fail(error));
             }
             _ => {}
         }
@@ -206,7 +213,7 @@ impl ApplicationHandler for App {
 
     fn exiting(&mut self, _: &ActiveEventLoop) {
         if let Some(running) = self.running.take() {
-            running.finish();
+            running.finish(self.status);
         }
     }
 }
@@ -222,14 +229,9 @@ fn main() -> ExitCode {
     let mut app = App {
         options,
         running: None,
-        outcome: Ok(()),
+        status: 0,
     };
     let ran = EventLoop::new().and_then(|events| events.run_app(&mut app));
-    match ran.map_err(Into::into).and(app.outcome) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            eprintln!("windowed: {error}");
-            ExitCode::FAILURE
-        }
-    }
+    ran.unwrap_or_else(|error| app.fail(error));
+    ExitCode::from(app.status)
 }

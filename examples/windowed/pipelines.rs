@@ -1,6 +1,5 @@
 //! The integration: where each pipeline is compiled, with the scheduler and without.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
@@ -54,7 +53,7 @@ impl Pipelines {
         let entry = &mut self.entries[id.0];
         if let Some(precompiler) = &self.precompiler {
             let (recipe, presents) = (entry.recipe.clone(), self.presents.clone());
-            let key = BuildHasherDefault::<DefaultHasher>::new().hash_one(&recipe.name);
+            let key = xxhash_rust::xxh3::xxh3_64(recipe.name.as_bytes());
             let hold_frames = if need == Need::Later {
                 self.hold_frames
             } else {
