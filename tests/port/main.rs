@@ -236,3 +236,22 @@ fn immutable_samplers_work_at_both_starts() {
         })
     });
 }
+
+/// The renderer makes a pipeline for whichever of its compatible passes it is first drawn in.
+#[test]
+fn a_second_start_may_first_draw_in_another_pass() {
+    let state = tempfile::tempdir().unwrap();
+    let script = |layer: usize| {
+        let mut layers = vec![Vec::new(); 2];
+        layers[layer].push(sprite(keys()[0], 0));
+        Script {
+            frames: vec![layers],
+            overwrites: false,
+            ..Script::whole(1)
+        }
+    };
+    let (first, _) = script(0).ported(Some(state.path()));
+    let (second, [_, at_end]) = script(1).ported(Some(state.path()));
+    assert!(second == first);
+    assert_eq!((at_end.ready, at_end.late, at_end.missed), (1, 0, 0));
+}
