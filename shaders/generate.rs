@@ -52,8 +52,9 @@ impl Shader {
     }
 
     /// A giant whose private memory takes it past the default weight of a heavy compile.
+    /// NVIDIA's driver refuses an array of 16 KiB.
     pub fn heavy(seed: u64) -> Self {
-        Self::giant(seed).with_private_bytes(16 << 10)
+        Self::giant(seed).with_private_bytes(12 << 10)
     }
 
     /// Covers the viewport with vertices 0 to 2, and has no inputs or descriptors. It hands the

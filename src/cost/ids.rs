@@ -54,10 +54,13 @@ pub(super) enum Meaning {
     Derived(u32, Operator, Term),
 }
 
-/// A map rather than an array, because the bound is the module's own claim.
 pub(super) struct Ids {
     bound: u32,
-    meanings: FxHashMap<u32, Meaning>,
+    /// Where each id's meaning is, plus one. The bound is only the module's own claim, so the array
+    /// is no longer than the module, and the map has the ids past it.
+    low: Vec<u32>,
+    high: FxHashMap<u32, u32>,
+    meanings: Vec<Meaning>,
     awaited: Vec<u32>,
 }
 
@@ -66,17 +69,18 @@ impl Ids {
         if bound > MAX_BOUND {
             return Err(SpirvError::BoundTooLarge(bound));
         }
-        let expected = (words / 5).min(bound as usize);
         Ok(Self {
             bound,
-            meanings: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
+            low: vec![0; words.min(bound as usize)],
+            high: FxHashMap::default(),
+            meanings: Vec::with_capacity((words / 4).min(bound as usize)),
             awaited: Vec::new(),
         })
     }
 
     pub fn define(&mut self, id: u32, meaning: Meaning) -> Result<(), SpirvError> {
         self.check_bound(id)?;
-        match self.meanings.insert(id, meaning) {
+        match self.insert(id, meaning) {
             None | Some(Meaning::Assumed) => Ok(()),
             Some(Meaning::ForwardPointer)
                 if matches!(
@@ -94,13 +98,29 @@ impl Ids {
     }
 
     pub fn assume(&mut self, id: u32) {
-        if self.check_bound(id).is_ok() {
-            self.meanings.entry(id).or_insert(Meaning::Assumed);
+        if self.check_bound(id).is_ok() && self.place(id).is_none() {
+            self.insert(id, Meaning::Assumed);
         }
     }
 
+    fn insert(&mut self, id: u32, meaning: Meaning) -> Option<Meaning> {
+        let before = self.get(id);
+        self.meanings.push(meaning);
+        let place = self.meanings.len() as u32;
+        match self.low.get_mut(id as usize) {
+            Some(slot) => *slot = place,
+            None => _ = self.high.insert(id, place),
+        }
+        before
+    }
+
+    fn place(&self, id: u32) -> Option<usize> {
+        let place = self.low.get(id as usize).or_else(|| self.high.get(&id))?;
+        (*place as usize).checked_sub(1)
+    }
+
     pub fn get(&self, id: u32) -> Option<Meaning> {
-        self.meanings.get(&id).copied()
+        Some(self.meanings[self.place(id)?])
     }
 
     pub fn known(&self, id: u32) -> Option<Term> {
@@ -130,7 +150,7 @@ impl Ids {
     /// Ids that must be defined by the end of the module.
     pub fn refer(&mut self, ids: &[u32]) -> Result<(), SpirvError> {
         for &id in ids {
-            if !self.meanings.contains_key(&id) {
+            if self.place(id).is_none() {
                 self.check_bound(id)?;
                 self.awaited.push(id);
             }

@@ -170,7 +170,7 @@ fn size_and_private_memory_make_the_weight() {
         (giant.words(), giant.private_bytes(), giant.weight()),
         (101_000, 0, 0.0)
     );
-    assert_eq!((heavy.private_bytes(), heavy.weight()), (16 << 10, 1616.0));
+    assert_eq!((heavy.private_bytes(), heavy.weight()), (12 << 10, 1212.0));
     assert!(!heavy.is_specialized() && !heavy.has_specialized_array_length());
 }
 
