@@ -1,17 +1,19 @@
 //! Times pipelines on real drivers, fits the weights of `cost` to them, and scores the prediction.
 //! See `docs/cost.md`.
 
+#[path = "../common/archives.rs"]
+mod archives;
 mod fit;
 mod report;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use vk_precompile::archive::Archive;
 use vk_precompile::cost::{self, Analysis, Compiler};
-use vk_precompile::{Config, Description, Device, Goal, Precompiler};
+use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
 use fit::Sample;
 
@@ -90,7 +92,7 @@ fn measure(sets: &[&String]) -> Result<Timings> {
         ..Config::default()
     };
     let precompiler = Precompiler::new(device, config)?;
-    let (mut microseconds, mut seen) = (HashMap::new(), std::collections::HashSet::new());
+    let (mut microseconds, mut seen) = (HashMap::new(), HashSet::new());
     for (place, recorded) in Archive::open(sets)?.pipelines().enumerate() {
         let Ok(description) = recorded.description else {
             continue;
@@ -100,7 +102,7 @@ fn measure(sets: &[&String]) -> Result<Timings> {
         };
         let programs: Vec<_> = code
             .iter()
-            .map(|words| vk_precompile::Program::new(words.clone()))
+            .map(|words| Program::new(words.clone()))
             .collect();
         let repeats = programs
             .iter()
@@ -147,15 +149,7 @@ fn samples(sets: &[&String], timings: &[Timings]) -> Result<Vec<Sample>> {
     };
     let mut samples: Vec<Sample> = Vec::new();
     for set in sets.iter().map(Path::new) {
-        let mut files = vec![set.to_owned()];
-        if set.is_dir() {
-            files = fs::read_dir(set)?
-                .map(|entry| Ok(entry?.path()))
-                .collect::<Result<_>>()?;
-            files.retain(|file| file.extension() == Some("foz".as_ref()));
-            files.sort();
-        }
-        for file in files {
+        for file in archives::archives_in(set)? {
             let names = fs::read_to_string(file.with_extension("tsv")).unwrap_or_default();
             for recorded in Archive::open([&file])?.pipelines() {
                 let hash = recorded.hash;
