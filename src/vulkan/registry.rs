@@ -24,6 +24,8 @@ pub(super) struct Registry {
     pub spirv_extensions: FxHashMap<&'static str, &'static str>,
     /// SPIR-V capabilities, and the values of the enumerations that pipelines hold.
     pub values: FxHashMap<(&'static str, u64), Value>,
+    /// The part of `values` that nearly every check ends at, small enough to stay in the cache.
+    everywhere: FxHashMap<&'static str, Everywhere>,
 }
 
 /// A structure that holds nothing but `sType`, `pNext` and one `VkBool32` for each field.
@@ -40,12 +42,39 @@ impl FeatureStructure {
     }
 }
 
+/// The values of an enumeration that every device has.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Everywhere {
+    /// As flags.
+    pub bits: u64,
+    /// Bit `n` stands for the number `n`, up to 127.
+    numbers: u128,
+}
+
+impl Everywhere {
+    fn add(&mut self, number: u64) {
+        self.bits |= if number.is_power_of_two() { number } else { 0 };
+        self.numbers |= if number < 128 { 1 << number } else { 0 };
+    }
+
+    pub fn has(self, number: u64) -> bool {
+        number < 128 && self.numbers >> number & 1 == 1
+    }
+}
+
 pub(super) struct Value {
     pub name: &'static str,
     pub needs: &'static str,
 }
 
 impl Registry {
+    pub fn everywhere(&self, enumeration: &str) -> Everywhere {
+        self.everywhere
+            .get(enumeration)
+            .copied()
+            .unwrap_or_default()
+    }
+
     fn parse() -> Self {
         let mut registry = Self::default();
         for row in include_str!("registry.tsv").lines() {
@@ -66,14 +95,13 @@ impl Registry {
             "extension" => _ = self.extensions.insert(next()?, next()?),
             "spirv" => _ = self.spirv_extensions.insert(next()?, next()?),
             "value" => {
-                let key = (next()?, next()?.parse().ok()?);
-                self.values.insert(
-                    key,
-                    Value {
-                        name: next()?,
-                        needs: next()?,
-                    },
-                );
+                let (enumeration, number) = (next()?, next()?.parse().ok()?);
+                let (name, needs) = (next()?, next()?);
+                if needs == "VK_VERSION_1_0" {
+                    self.everywhere.entry(enumeration).or_default().add(number);
+                }
+                self.values
+                    .insert((enumeration, number), Value { name, needs });
             }
             _ => {}
         }
@@ -158,6 +186,7 @@ mod tests {
             extensions,
             spirv_extensions,
             values,
+            ..
         } = &*REGISTRY;
         let read = feature_structures.len() + extensions.len() + spirv_extensions.len();
         assert_eq!(read + values.len(), rows.count());

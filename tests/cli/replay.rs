@@ -194,7 +194,7 @@ fn with_warming_off_each_pipeline_is_asked_for() {
 
 #[test]
 #[cfg(unix)]
-fn ctrl_c_stops_it() {
+fn ctrl_c_stops_it_and_keeps_what_was_learned() {
     use std::io::{BufRead, BufReader};
     use std::process::Stdio;
 
@@ -224,4 +224,8 @@ fn ctrl_c_stops_it() {
         built >= 1 && unfinished > 0 && built + unfinished == 501,
         "{json}"
     );
+    let mut kept = fs::read_dir(folder.path("state"))
+        .unwrap()
+        .map(|file| file.unwrap().path());
+    assert!(kept.any(|file| file.extension().is_some_and(|end| end == "history")));
 }

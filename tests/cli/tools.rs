@@ -76,10 +76,13 @@ fn doctor_says_what_is_in_force_and_why() {
 fn simulate_gives_the_models_figures() {
     let folder = Folder::new();
     let command = "simulate --scenario variants --policy fifo";
-    let json = folder.run(&format!("{command} --json")).json(0);
+    let json = folder
+        .run(&format!("{command} --json --trace trace.json"))
+        .json(0);
     for member in "title_s first_frame_s total_s bound_s lost service_deaths demand_wait_p99_s late library_compiles".split(' ') {
         assert!(json[member].is_number(), "{member}");
     }
+    assert!(folder.path("trace.json").metadata().unwrap().len() > 0);
     let text = folder.run(&format!("{command} --seed 2")).stdout;
     assert!(text.contains("from a model"));
     assert!(

@@ -1,5 +1,7 @@
 //! `simulate`: a game's start on the model of Metal's compiler service.
 
+use std::path::PathBuf;
+
 use serde_json::json;
 use vk_precompile::Goal;
 use vk_precompile::sim::{Figures, Preset, Repeats, Scenario, Simulation};
@@ -26,6 +28,9 @@ pub struct Simulate {
     /// Nobody plays: finish everything soonest.
     #[arg(long)]
     finish_all: bool,
+    /// Write a timeline that Perfetto opens.
+    #[arg(long, value_name = "FILE")]
+    trace: Option<PathBuf>,
 }
 
 impl Simulate {
@@ -41,7 +46,11 @@ impl Simulate {
             },
             ..Simulation::new(self.scenario, self.policy)
         };
-        let figures = simulation.run();
+        let figures = match &self.trace {
+            Some(path) => (simulation.run_traced(path))
+                .map_err(|error| format!("the trace {path:?} could not be written: {error}"))?,
+            None => simulation.run(),
+        };
         // A pipeline that a modelled policy loses is a result, not a failure of this command.
         Ok(Report::new(json!(figures), lines(&figures)))
     }

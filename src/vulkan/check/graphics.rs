@@ -70,6 +70,12 @@ impl Checker<'_> {
     }
 
     fn dynamic_state(&self, state: D) -> Checked {
+        if REGISTRY
+            .everywhere("VkDynamicState")
+            .has(state.as_raw() as u64)
+        {
+            return Ok(());
+        }
         self.value("VkDynamicState", state.as_raw())?;
         let Some(row) = REGISTRY
             .values

@@ -76,7 +76,7 @@ impl<'a> Checker<'a> {
 
     /// `needs` is an expression as in the registry table.
     fn need(&self, what: impl Display, needs: &str) -> Checked {
-        if self.support.names.meet(needs) {
+        if needs == "VK_VERSION_1_0" || self.support.names.meet(needs) {
             return Ok(());
         }
         Err(Unreadable::Unsupported(format!(
@@ -106,6 +106,9 @@ impl<'a> Checker<'a> {
     }
 
     fn value(&self, enumeration: &'static str, number: i32) -> Checked {
+        if REGISTRY.everywhere(enumeration).has(number as u64) {
+            return Ok(());
+        }
         if number < FIRST_EXTENSION_VALUE
             && !REGISTRY.values.contains_key(&(enumeration, number as u64))
         {
@@ -115,7 +118,10 @@ impl<'a> Checker<'a> {
     }
 
     fn flags(&self, enumeration: &'static str, bits: impl Into<u64>) -> Checked {
-        let bits = bits.into();
+        let bits = match bits.into() {
+            0 => return Ok(()),
+            bits => bits & !REGISTRY.everywhere(enumeration).bits,
+        };
         let all = (0..u64::BITS - bits.leading_zeros()).map(|position| 1 << position);
         all.filter(|bit| bits & bit != 0)
             .try_for_each(|bit| self.listed(enumeration, bit))

@@ -117,6 +117,9 @@ impl Checker<'_> {
     }
 
     fn capability(&self, number: u32) -> Checked {
+        if REGISTRY.everywhere("Capability").has(number.into()) {
+            return Ok(());
+        }
         match (
             REGISTRY.values.get(&("Capability", number.into())),
             spirv::Capability::from_u32(number),

@@ -343,8 +343,8 @@ fn graphics_state_needs_its_features_unless_it_is_dynamic() {
     });
     let with = |names: &'static [&str]| {
         check_on(&hollow_later, true, |support| {
-            ["fillModeNonSolid", "extendedDynamicState3PolygonMode"]
-                .map(|name| support.names.remove(name));
+            support.names.remove("fillModeNonSolid");
+            support.names.remove("extendedDynamicState3PolygonMode");
             support.names.add(names.iter().copied());
         })
     };
