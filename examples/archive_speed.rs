@@ -148,8 +148,9 @@ fn main() -> Result<(), Box<dyn Error>> {
                 .try_for_each(|program| program.words().map(drop))?)
         },
     )?;
-    let archive = open()?;
-    let keys = measure("index, and every key", count, || archive.keys().count());
+    let (keys, archive) = measure("index, and every key", count, || {
+        open().map(|archive| (archive.keys().count(), archive))
+    })?;
     let read = measure("read every description", count, || {
         archive
             .pipelines()

@@ -16,6 +16,8 @@ const USUAL_ENTRY_BYTES: u64 = 1024;
 const LARGE_GAME_ENTRIES: u64 = 100_000;
 /// Entries in all files, duplicates too.
 const MOST_ENTRIES: usize = 4_000_000;
+/// Here the rest is counted, so that input past the limit is refused before it is indexed.
+const COUNT_AHEAD_AT: usize = 500_000;
 
 /// Where a payload is.
 #[derive(Clone, Copy)]
@@ -217,7 +219,9 @@ impl Index {
             return false;
         };
         match self.scanner.next(file) {
-            Ok(Some(_)) if self.seen == MOST_ENTRIES => self.stop(Stop::TooManyEntries, file),
+            Ok(Some(_)) if self.seen == COUNT_AHEAD_AT && self.has_too_many(files) => {
+                self.stop(Stop::TooManyEntries, file);
+            }
             Ok(Some((header, offset))) => self.add(Entry {
                 header,
                 offset,
@@ -230,6 +234,16 @@ impl Index {
             Err(error) => self.stop(Stop::Io(error), file),
         }
         true
+    }
+
+    /// Called with one entry scanned but not yet added.
+    fn has_too_many(&self, files: &[ArchiveFile]) -> bool {
+        let (mut total, start) = (self.seen + 1, Scanner::default());
+        let scanners = std::iter::once(&self.scanner).chain(std::iter::repeat(&start));
+        scanners.zip(&files[self.file..]).any(|(scanner, file)| {
+            total += scanner.count(file, MOST_ENTRIES + 1 - total);
+            total > MOST_ENTRIES
+        })
     }
 
     fn add(&mut self, entry: Entry) {
@@ -256,7 +270,7 @@ impl Stop {
                 ArchiveError::at(path)(io::Error::new(error.kind(), error.to_string()))
             }
             Self::TooManyEntries => ArchiveError::PastLimit(format!(
-                "{path:?} goes past the limit of {MOST_ENTRIES} entries"
+                "{path:?} and the archives with it go past the limit of {MOST_ENTRIES} entries"
             )),
         }
     }

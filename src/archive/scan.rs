@@ -20,6 +20,7 @@ pub(super) struct Scanner {
     ahead: Option<Header>,
     window: Vec<u8>,
     window_start: u64,
+    quiet: bool,
 }
 
 impl Default for Scanner {
@@ -29,6 +30,7 @@ impl Default for Scanner {
             ahead: None,
             window: Vec::new(),
             window_start: 0,
+            quiet: false,
         }
     }
 }
@@ -52,11 +54,13 @@ impl Scanner {
             match (inside, header) {
                 (Some(next), _) => {
                     let lost = header.map_or("an entry".into(), |header| header.name().to_string());
-                    tracing::warn!(
-                        "{:?}: {lost} at byte {start} is damaged; skipped {} bytes",
-                        file.path,
-                        next - start
-                    );
+                    if !self.quiet {
+                        tracing::warn!(
+                            "{:?}: {lost} at byte {start} is damaged; skipped {} bytes",
+                            file.path,
+                            next - start
+                        );
+                    }
                     self.position = next;
                 }
                 (None, Some(header)) if end <= file.len => {
@@ -64,16 +68,31 @@ impl Scanner {
                     return Ok(Some((header, start + HEADER)));
                 }
                 (None, _) => {
-                    tracing::warn!(
-                        "{:?} is cut off, or still being written: its last {} bytes are left out",
-                        file.path,
-                        file.len - start
-                    );
+                    if !self.quiet {
+                        tracing::warn!(
+                            "{:?} is cut off, or still being written: its last {} bytes are left out",
+                            file.path,
+                            file.len - start
+                        );
+                    }
                     break;
                 }
             }
         }
         Ok(None)
+    }
+
+    /// Counts the entries that are left, up to `most`, without moving, warning or keeping them.
+    pub fn count(&self, file: &ArchiveFile, most: usize) -> usize {
+        let mut ahead = Self {
+            position: self.position,
+            quiet: true,
+            ..Self::default()
+        };
+        // An error is reported when the real scan meets it.
+        std::iter::from_fn(|| ahead.next(file).ok()?)
+            .take(most)
+            .count()
     }
 
     /// After the last entry, where it ends.

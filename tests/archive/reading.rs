@@ -390,9 +390,11 @@ fn sizes_past_the_limits_are_refused_unread() {
 #[ignore = "needs 224 MB of disk and half a minute in a debug build"]
 fn entries_past_the_limit_are_refused() {
     let folder = Folder::new();
-    let archive = open(&folder.archive("many.foz", &[entry(8, 1, b"").repeat(4_000_001)]));
+    let most = folder.archive("most.foz", &[entry(8, 1, b"").repeat(4_000_000)]);
+    assert!(open(&most).counts().is_ok());
+    let one_more = Archive::open([most, folder.archive("one.foz", &[layout(1)])]).unwrap();
     assert!(
-        archive
+        one_more
             .counts()
             .unwrap_err()
             .to_string()
