@@ -3,6 +3,8 @@
 //! One state machine serves three uses: whole starts in virtual time, a [`MockDriver`] on real
 //! threads, and a Vulkan layer built on [`Compiler`].
 
+#[cfg(test)]
+mod agreement;
 mod bound;
 mod compiler;
 mod constants;

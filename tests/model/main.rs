@@ -1,4 +1,10 @@
 //! The model of Metal's compiler service, as its users meet it.
 #![cfg(feature = "sim")]
 
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[path = "../../shaders/generate.rs"]
+#[allow(dead_code)]
+mod generate;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+mod layer;
 mod starts;
