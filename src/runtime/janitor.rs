@@ -1,9 +1,12 @@
 //! The thread that destroys what was released. MoltenVK destroys a pipeline under a lock that a
 //! compile can hold for minutes, so neither the host nor the timekeeper does it.
 
+use std::time::Duration;
+
 use super::build::Workshop;
 use super::failure::contain;
 use super::request::Recipe;
+use super::shared::Shared;
 use super::sync::mpsc;
 use super::table::{JobEntry, Table};
 use crate::description::Program;
@@ -15,21 +18,36 @@ pub(super) enum Rubbish {
     Everything(Box<Table>),
 }
 
-pub(super) fn run(workshop: &Workshop, bin: mpsc::Receiver<Rubbish>) {
-    let destroy = |entry: &mut JobEntry| {
-        entry
-            .made
-            .take()
-            .into_iter()
-            .for_each(|made| workshop.destroy(made))
-    };
+pub(super) fn run(shared: &Shared, workshop: &Workshop, bin: mpsc::Receiver<Rubbish>) {
     for rubbish in bin {
-        // Dropping a closure or a translator runs the host's code.
-        let _ = contain(|| match rubbish {
-            Rubbish::Job(mut entry) => destroy(&mut entry),
-            Rubbish::Recipe(recipe) => drop(recipe),
-            Rubbish::Program(program) => drop(program),
-            Rubbish::Everything(mut table) => table.jobs.iter_mut().for_each(destroy),
-        });
+        match rubbish {
+            Rubbish::Job(mut entry) => {
+                if let Some(made) = entry.made.take() {
+                    workshop.destroy(made);
+                }
+                discard(entry);
+            }
+            Rubbish::Recipe(recipe) => discard(recipe),
+            Rubbish::Program(program) => discard(program),
+            Rubbish::Everything(table) => clear_out(shared, workshop, *table),
+        }
     }
+}
+
+fn clear_out(shared: &Shared, workshop: &Workshop, table: Table) {
+    let mut built = Vec::new();
+    for mut entry in table.jobs.into_entries() {
+        built.extend(entry.made.take());
+        discard(entry);
+    }
+    table.programs.into_entries().for_each(discard);
+    // A closure in flight may be building on a pipeline that it asked for.
+    shared.wait_for_flights(Duration::MAX);
+    built.into_iter().for_each(|made| workshop.destroy(made));
+}
+
+/// Dropping a closure or a translator runs the host's code. Each is contained by itself, since a
+/// second panic during the first would end the process.
+fn discard<T>(value: T) {
+    let _ = contain(|| drop(value));
 }

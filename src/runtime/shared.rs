@@ -79,6 +79,13 @@ impl Shared {
         true
     }
 
+    /// After shutdown, waits until no task is in flight.
+    pub fn wait_for_flights(&self, deadline: Time) {
+        self.wait_until(&mut self.state.lock(), deadline, |state| {
+            state.policy.in_flight().next().is_none()
+        });
+    }
+
     /// After shutdown nobody listens, and nothing is left to say.
     pub fn tell(&self, message: Message) {
         let _ = self.timekeeper.send(message);

@@ -14,15 +14,19 @@ use super::sync::{Condvar, Mutex, mpsc};
 use super::timekeeper::Timekeeper;
 use super::{janitor, worker};
 use crate::Config;
+use crate::platform::Memory;
 use crate::policy::{Policy, Rules};
 use crate::vulkan::Device;
 
 /// For threads that never enter the compiler, but do run the host's logger and destructors.
 pub(super) const PLAIN_STACK: usize = 2 << 20;
+/// The address space that glibc sets aside for each thread that allocates.
+const HEAP_RESERVE: u64 = 64 << 20;
 
 /// `config` is resolved. After an error, no thread is left using the device.
-pub(super) fn start(device: Device, config: Config, hooks: Hooks) -> io::Result<Arc<Shared>> {
+pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Result<Arc<Shared>> {
     let profile = device.profile().clone();
+    fit_workers(&mut config, (hooks.memory)());
     let rules = config.rules(profile.kind, profile.connections);
     let (to_timekeeper, messages) = mpsc::channel();
     let (to_janitor, bin) = mpsc::channel();
@@ -44,15 +48,16 @@ pub(super) fn start(device: Device, config: Config, hooks: Hooks) -> io::Result<
     let timekeeper = Timekeeper {
         shared: shared.clone(),
         workshop: workshop.clone(),
+        workers_owed: 0.into(),
     };
-    let for_janitor = workshop.clone();
+    let for_janitor = (shared.clone(), workshop.clone());
     let started = shared
         .spawn("vk-timekeeper".into(), PLAIN_STACK, move || {
             timekeeper.run(messages)
         })
         .and_then(|()| {
             shared.spawn("vk-janitor".into(), PLAIN_STACK, move || {
-                janitor::run(&for_janitor, bin)
+                janitor::run(&for_janitor.0, &for_janitor.1, bin)
             })
         })
         .and_then(|()| start_workers(&shared, &workshop, rules))
@@ -66,6 +71,17 @@ pub(super) fn start(device: Device, config: Config, hooks: Hooks) -> io::Result<
         });
     }
     started.map(|()| shared)
+}
+
+/// Under a limit on address space, stacks count although they are never touched. Workers that fill
+/// it would leave the driver's next allocation to fail, which ends the process.
+fn fit_workers(config: &mut Config, memory: Option<Memory>) {
+    let each = config.stack_bytes as u64 + HEAP_RESERVE;
+    let fit = memory.map_or(u64::MAX, |memory| (memory.total_bytes / 4 / each).max(1));
+    if let Some(wanted) = config.workers.filter(|&wanted| wanted as u64 > fit) {
+        tracing::info!("memory is too small for {wanted} workers: using {fit}");
+        config.workers = Some(fit as usize);
+    }
 }
 
 /// Makes do with as many workers as the system allows.

@@ -78,6 +78,10 @@ impl<T> Index<T> {
         Some(entry)
     }
 
+    pub fn into_entries(self) -> impl Iterator<Item = T> {
+        self.entries.into_iter().flatten()
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.entries.iter().flatten()
     }

@@ -1,5 +1,7 @@
 //! The thread that tells the policy the time and the memory, and does what a frame must not.
 
+use std::cell::Cell;
+use std::io;
 use std::sync::Arc;
 
 use tracing::Level;
@@ -28,6 +30,8 @@ pub(super) enum Message {
 pub(super) struct Timekeeper {
     pub shared: Arc<Shared>,
     pub workshop: Arc<Workshop>,
+    /// Workers that the policy wants and the system has refused so far.
+    pub workers_owed: Cell<usize>,
 }
 
 impl Timekeeper {
@@ -43,13 +47,20 @@ impl Timekeeper {
             };
             match message {
                 None | Some(Message::Wake) => alarm = self.tick(),
-                Some(Message::Close(deadline)) => return self.close(deadline, &messages),
+                Some(Message::Close(deadline)) => {
+                    // It logs, and the subscriber may panic.
+                    return drop(contain(|| self.close(deadline, &messages)));
+                }
                 Some(message) => self.handle(message),
             }
         }
     }
 
     fn tick(&self) -> Option<Time> {
+        // Ticks keep coming while the stuck task is in flight.
+        if self.workers_owed.get() > 0 && self.add_worker().is_ok() {
+            self.workers_owed.update(|owed| owed - 1);
+        }
         let shared = &*self.shared;
         let mut state = shared.state.lock();
         if state.policy.wants_memory(shared.now()) {
@@ -91,35 +102,35 @@ impl Timekeeper {
                     "the device was lost while compiling {label:?}; system memory: {memory}"
                 );
             }
-            Message::WorkerWanted => self.add_worker(),
+            Message::WorkerWanted => {
+                if let Err(error) = self.add_worker() {
+                    self.workers_owed.update(|owed| owed + 1);
+                    tracing::warn!("cannot start a worker in place of a stuck one yet: {error}");
+                }
+            }
             Message::SaveCache => shared.past.save_cache(&self.workshop),
             Message::Wake | Message::Close(_) => {}
         });
     }
 
-    fn add_worker(&self) {
+    fn add_worker(&self) -> io::Result<()> {
         let shared = &self.shared;
         let id = shared.state.lock().policy.worker_count();
-        match worker::spawn(shared, &self.workshop, id) {
-            Ok(worker) => {
-                let mut state = shared.state.lock();
-                if !state.closed {
-                    state.workers.push(worker);
-                    state.policy.add_worker();
-                    state.step(shared, shared.now());
-                }
-            }
-            Err(error) => tracing::warn!("cannot start a worker in place of a stuck one: {error}"),
+        let worker = worker::spawn(shared, &self.workshop, id)?;
+        let mut state = shared.state.lock();
+        if !state.closed {
+            state.workers.push(worker);
+            state.policy.add_worker();
+            state.step(shared, shared.now());
         }
+        Ok(())
     }
 
     fn close(&self, deadline: Time, messages: &mpsc::Receiver<Message>) {
         let shared = &*self.shared;
         // Compiles in flight get most of the time. The rest is for saving.
         let grace = deadline - deadline.saturating_sub(shared.now()) / 4;
-        shared.wait_until(&mut shared.state.lock(), grace, |state| {
-            state.policy.in_flight().count() == 0
-        });
+        shared.wait_for_flights(grace);
         messages.try_iter().for_each(|message| self.handle(message));
         past::close(shared, &self.workshop, deadline);
         self.workshop.archives.stop(shared.time_until(deadline) / 2);
