@@ -4,6 +4,8 @@ mod build;
 mod caches;
 mod counters;
 mod failure;
+#[cfg(fuzzing)]
+mod fuzzing;
 mod hooks;
 mod janitor;
 mod past;
@@ -16,6 +18,8 @@ mod start;
 mod state;
 mod sync;
 mod table;
+#[cfg(all(test, feature = "sim"))]
+mod tests;
 mod timekeeper;
 mod worker;
 

@@ -1,7 +1,17 @@
-//! Every primitive that the runtime's threads meet at, in one place.
+//! Every primitive that the runtime's threads meet at, in one place, so that shuttle can stand in.
 
-pub use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-pub use std::sync::mpsc;
-pub use std::{thread, thread_local};
+#[cfg(not(all(test, shuttle)))]
+pub use {
+    parking_lot::{Condvar, Mutex, MutexGuard},
+    std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64},
+    std::sync::mpsc,
+    std::{thread, thread_local},
+};
 
-pub use parking_lot::{Condvar, Mutex, MutexGuard};
+#[cfg(all(test, shuttle))]
+pub use {
+    super::tests::shuttle_locks::{Condvar, Mutex, MutexGuard},
+    shuttle::sync::atomic::{AtomicBool, AtomicU32, AtomicU64},
+    shuttle::sync::mpsc,
+    shuttle::{thread, thread_local},
+};

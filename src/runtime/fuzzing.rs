@@ -1,0 +1,69 @@
+//! A way in for the fuzz targets, which cannot afford a thread switch for each input.
+
+use std::time::Duration;
+
+use ash::vk;
+
+use crate::Config;
+use crate::cost::Analysis;
+use crate::description::{Description, Objects};
+use crate::policy::{Estimate, Need, Outcome, Policy, ProgramFacts};
+use crate::vulkan::{Device, DriverKind};
+
+impl Device {
+    /// Takes a pipeline through each step that a worker would, and destroys it.
+    #[doc(hidden)]
+    pub fn build_for_fuzzing(&self, description: &Description) -> Option<()> {
+        let mut code = Vec::new();
+        for stage in description.stages() {
+            let words = stage.program()?.words().ok()?;
+            let seconds = Analysis::of(&words).ok()?.seconds(&stage.constants());
+            assert!(seconds.is_finite() && seconds > 0.0, "{seconds} s");
+            code.push(Some(words));
+        }
+        self.check(description, &code).ok()?;
+        let (objects, cache) = (Objects::default(), vk::PipelineCache::null());
+        // SAFETY: the objects are this device's, the code is checked, and nothing uses the pipeline.
+        unsafe {
+            let built = description.create(self.raw(), &objects, cache, &code);
+            built.ok()?.destroy(self.raw(), &objects);
+        }
+        Some(())
+    }
+}
+
+impl Config {
+    /// Runs the policy under this configuration, on small and giant pipelines that each end at the
+    /// policy's next deadline, so that every switch meets its arithmetic.
+    #[doc(hidden)]
+    pub fn schedule_for_fuzzing(&self) {
+        let mut policy = Policy::new(self.rules(DriverKind::MoltenVk, None));
+        for words in [100, 200_000, 200_000, u32::MAX] {
+            let program = policy.add_program(Some(ProgramFacts {
+                words,
+                weight: 1.0,
+                seconds: 1.0,
+                specialized_array: false,
+            }));
+            policy.submit(&[program], Need::Unlisted);
+        }
+        policy.seal();
+        let mut now = Duration::from_secs(1);
+        for turn in 0..24 {
+            policy.admit(|_| Estimate::default());
+            policy.set_memory(None, now);
+            while policy.assign(now).is_some() || policy.next_notice().is_some() {}
+            policy.total_progress(now);
+            let century = Duration::from_secs(100 * 365 * 86_400);
+            now = policy
+                .next_deadline(now)
+                .unwrap_or(now)
+                .min(century)
+                .max(now);
+            let running = policy.in_flight().next().map(|task| task.worker);
+            if let Some(worker) = running {
+                policy.compiled(worker, [Outcome::Lost, Outcome::Built][turn % 2], now);
+            }
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The host's own code, run by us: destructors and the log's subscriber.
+
+use std::panic::resume_unwind;
+use std::sync::{Arc, OnceLock};
+
+use ash::vk;
+use vk_precompile::sim::{Model, Persona};
+use vk_precompile::{Config, Precompiler, Program, Request};
+
+use crate::harness::Folder;
+use crate::support::isolated;
+use crate::{LONG, NO_ENV, numbered, shut_down_cleanly, start, workers};
+
+struct OnDrop<F: Fn()>(F);
+
+impl<F: Fn()> Drop for OnDrop<F> {
+    fn drop(&mut self) {
+        self.0();
+    }
+}
+
+/// A closure and its translator, which each call `on_drop` when they are dropped.
+fn request(key: u64, on_drop: impl Fn() + Clone + Send + Sync + 'static) -> Request {
+    let (of_closure, of_translator) = (OnDrop(on_drop.clone()), OnDrop(on_drop));
+    let program = Program::translated(key, 1, move || {
+        let _ = &of_translator;
+        Ok(numbered(0).stages()[0].program().unwrap().words()?.to_vec())
+    });
+    // SAFETY: it returns no pipeline.
+    unsafe {
+        Request::closure(key, [program], move |_| {
+            let _ = &of_closure;
+            Err(vk::Result::ERROR_UNKNOWN)
+        })
+    }
+}
+
+fn on_demand() -> Config {
+    Config {
+        no_warm: true,
+        ..workers(1)
+    }
+}
+
+#[test]
+fn destructors_may_call_back_in() {
+    let (mock, precompiler) = start(Model::new(Persona::Plain), on_demand());
+    let precompiler = Arc::new(precompiler);
+    let weak = Arc::downgrade(&precompiler);
+    let call_back = move || drop(weak.upgrade().unwrap().submit(numbered(1)));
+    let submit = |key| precompiler.submit(request(key, call_back.clone()));
+    let [built, _twin, released, _left] = [1, 1, 2, 3].map(submit);
+    built.get().unwrap_err();
+    drop(released);
+    shut_down_cleanly(&precompiler, &mock);
+    drop(submit(4));
+}
+
+#[test]
+fn destructors_that_panic_cost_nothing() {
+    let (mock, precompiler) = start(Model::new(Persona::Plain), on_demand());
+    let kept = precompiler.submit(numbered(1));
+    kept.get().unwrap();
+    for key in 0..3 {
+        let has_panicked = Arc::new(OnceLock::new());
+        // Two panics in one value's destructor would end any Rust program.
+        precompiler.prewarm(request(key, move || {
+            if has_panicked.set(()).is_ok() {
+                resume_unwind(Box::new("a host's destructor"));
+            }
+        }));
+    }
+    shut_down_cleanly(&precompiler, &mock);
+}
+
+#[test]
+fn a_subscriber_that_calls_back_in_and_panics_costs_nothing() {
+    static PRECOMPILER: OnceLock<Precompiler> = OnceLock::new();
+    isolated(NO_ENV, || {
+        let unruly = || -> std::io::Sink {
+            let Some(precompiler) = PRECOMPILER.get() else {
+                return std::io::sink();
+            };
+            precompiler.progress();
+            resume_unwind(Box::new("a host's subscriber"))
+        };
+        tracing_subscriber::fmt().with_writer(unruly).init();
+        let folder = Folder::new();
+        let config = Config {
+            trace: Some(folder.path("trace.json")),
+            state_dir: Some(folder.path("state")),
+            ..workers(2)
+        };
+        let (mock, precompiler) = start(Model::new(Persona::MoltenVk), config);
+        let precompiler = PRECOMPILER.get_or_init(|| precompiler);
+        precompiler.submit(request(1, || ())).get().unwrap_err();
+        precompiler.submit(numbered(1)).get().unwrap();
+        assert!(precompiler.wait_for_all(LONG));
+        shut_down_cleanly(precompiler, &mock);
+        assert!(folder.path("trace.json").exists());
+    });
+}
