@@ -2,7 +2,6 @@
 #![cfg(all(feature = "cli", target_os = "linux"))]
 
 #[path = "../../shaders/generate.rs"]
-#[allow(dead_code, reason = "only compute programs are needed")]
 mod generate;
 #[path = "../cli/harness.rs"]
 #[allow(dead_code, reason = "shared with the command line's tests")]

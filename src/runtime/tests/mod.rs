@@ -1,11 +1,7 @@
 //! Tests of the real runtime that need their own clock, memory readings or thread failures.
 
 #[path = "../../../shaders/generate.rs"]
-#[allow(
-    dead_code,
-    clippy::duplicate_mod,
-    reason = "other tests include it too"
-)]
+#[allow(clippy::duplicate_mod, reason = "other tests include it too")]
 mod generate;
 #[cfg(shuttle)]
 mod interleavings;
