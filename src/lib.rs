@@ -39,6 +39,8 @@ pub use policy::{Need, Progress};
 pub use runtime::{
     Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy,
 };
+#[cfg(fuzzing)]
+pub use store::fuzz_stored;
 pub use store::note_crash;
 pub use vulkan::Device;
 

@@ -89,6 +89,14 @@ fn decode(slot: &[u8; SLOT_BYTES], run: u64) -> Option<Incident> {
     })
 }
 
+pub(super) fn incidents_in(slots: &[u8], run: u64) -> impl Iterator<Item = Incident> {
+    slots
+        .as_chunks()
+        .0
+        .iter()
+        .filter_map(move |slot| decode(slot, run))
+}
+
 /// What dead processes left behind.
 #[derive(Default)]
 pub(super) struct Remains {
@@ -109,8 +117,7 @@ pub(super) fn recover(folder: &Path, stamp: u64) -> Remains {
             Header::Current => {
                 let name = path.file_name().unwrap_or_default();
                 let run = xxhash_rust::xxh3::xxh3_64(name.as_encoded_bytes());
-                let slots = bytes[HEADER_BYTES..].as_chunks().0.iter();
-                let incidents = slots.filter_map(|slot| decode(slot, run));
+                let incidents = incidents_in(&bytes[HEADER_BYTES..], run);
                 remains.incidents.extend(incidents);
             }
         }

@@ -8,6 +8,8 @@ mod crash;
 mod driver_cache;
 mod files;
 mod folder;
+#[cfg(any(test, fuzzing))]
+mod fuzz;
 mod history;
 mod incidents;
 mod journal;
@@ -31,6 +33,8 @@ use crate::vulkan::Profile;
 pub use crash::note_crash;
 use driver_cache::DriverCache;
 use files::{Changes, Files};
+#[cfg(fuzzing)]
+pub use fuzz::fuzz_stored;
 use history::History;
 use history::Sample;
 pub(crate) use history::Subject;

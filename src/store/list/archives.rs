@@ -53,7 +53,9 @@ impl Sieve {
 
     fn check(&mut self, program: &Program) -> Result<(), Unreadable> {
         if !self.sound_programs.contains(&program.key()) {
-            program.words().map_err(Unreadable::Damaged)?;
+            if !program.is_sound() {
+                return Err(Unreadable::Damaged(format!("{program:?} is damaged")));
+            }
             self.sound_programs.insert(program.key());
         }
         Ok(())
@@ -125,14 +127,18 @@ fn reader(copy: &Path) -> io::Result<BufReader<File>> {
 pub(super) fn append(copy: &Path, descriptions: &[Description]) -> Result<(), StoreError> {
     let mut writer = Writer::append(copy)?;
     for description in descriptions {
-        match writer.write(description) {
-            // Its compile has failed for the same reason, and said so.
-            Ok(_) | Err(ArchiveError::NotRecordable(_)) => {}
-            Err(error) => return Err(error.into()),
-        }
+        write(&mut writer, description)?;
     }
     // One copy is safe on disk before the other is touched.
     Ok(writer.sync()?)
+}
+
+fn write(writer: &mut Writer<impl Write>, description: &Description) -> Result<(), StoreError> {
+    match writer.write(description) {
+        // Its compile fails for the same reason, and says so.
+        Ok(_) | Err(ArchiveError::NotRecordable(_)) => Ok(()),
+        Err(error) => Err(error.into()),
+    }
 }
 
 /// Replaces both copies with all that they can still give. Returns the keys of its programs.
@@ -164,7 +170,7 @@ pub(super) fn mend(
             .get(&origins.listing_key(description))
             .filter(|_| !is_current(description));
         let description = heir.unwrap_or(&description);
-        writer.write(description)?;
+        write(&mut writer, description)?;
         programs.extend(programs_of(description).map(Program::key));
     }
     writer.into_inner().flush()?;

@@ -22,7 +22,8 @@ use crate::archive::Archive;
 use crate::description::{Description, Program};
 pub(super) use keys::Entry;
 pub(super) use saving::{ListFiles, Use};
-use versions::{Origins, Sightings, Successors};
+pub(super) use versions::Origins;
+use versions::{Sightings, Successors};
 
 /// How long a start may spend on the keys in seed archives. What lies beyond is listed a moment
 /// later, when its description is read.

@@ -14,7 +14,7 @@ use crate::store::programs_of;
 
 /// What a list's entries say about translated programs.
 #[derive(Default)]
-pub(super) struct Origins {
+pub(in crate::store) struct Origins {
     /// By program key, since an archive holds only the words.
     pub translations: FxHashMap<u64, Translation>,
     pub successors: Successors,

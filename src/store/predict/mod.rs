@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::programs_of;
 use crate::cost::Analysis;
 use crate::description::{Description, Program};
-use interface::Interface;
+pub(super) use interface::Interface;
 use rank::{Ranking, Recorded, Set};
 
 /// More than any driver builds in the time that a player would grant.

@@ -1,0 +1,47 @@
+//! The fuzzer's way in.
+
+use super::driver_cache::DriverCache;
+use super::history::{History, Sample, Timing};
+use super::incidents::{Incident, Incidents};
+use super::list::{Entry, Origins};
+use super::programs::{Kept, Place};
+use super::record::{self, Record};
+
+/// Reads `bytes` as each kind of stored file, and as a program that prediction looks at.
+pub fn fuzz_stored(bytes: &[u8]) {
+    let timings = records::<Timing>(bytes);
+    let history = History::new(&timings);
+    for Timing { subject, seconds } in timings {
+        history.lesson(
+            subject,
+            Sample {
+                least_s: 0.0,
+                most_s: seconds,
+            },
+        );
+    }
+    Incidents::new(&records::<Incident>(bytes)).records();
+    let origins = Origins::new(&records::<Entry>(bytes));
+    for origin in origins.translations.values() {
+        origins.successors.current(origin.version);
+    }
+    records::<Place>(bytes);
+    records::<Kept>(bytes);
+    records::<DriverCache>(bytes);
+    super::journal::incidents_in(bytes, 0).for_each(drop);
+    super::predict::Interface::of(&bytemuck::pod_collect_to_vec(&bytes[..bytes.len() & !3]));
+}
+
+/// Also as bare payloads, since a fuzzer does not get past a checksum.
+fn records<R: Record>(bytes: &[u8]) -> Vec<R> {
+    R::FORMAT.check(bytes, 0);
+    let (mut framed, mut bare) = (bytes, bytes);
+    let payloads = std::iter::from_fn(|| {
+        let record;
+        (record, bare) = postcard::take_from_bytes(bare).ok()?;
+        Some(record)
+    });
+    std::iter::from_fn(|| record::decode(&mut framed))
+        .chain(payloads)
+        .collect()
+}

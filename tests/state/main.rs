@@ -1,0 +1,53 @@
+//! What outlives a start, through the host's API.
+
+#[cfg(all(unix, feature = "sim"))]
+mod crashes;
+#[cfg(feature = "sim")]
+mod damage;
+#[path = "../../shaders/generate.rs"]
+mod generate;
+#[cfg(feature = "sim")]
+mod hosts;
+#[cfg(feature = "sim")]
+mod learning;
+#[cfg(feature = "sim")]
+mod lists;
+mod on_real_driver;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::Path;
+use std::time::Duration;
+
+use ash::vk;
+use generate::Shader;
+use vk_precompile::description::{Binding, PipelineLayout, SetLayout};
+use vk_precompile::{Config, Description, Program};
+
+const LONG: Duration = Duration::from_secs(60);
+
+fn words(seed: u64) -> Vec<u32> {
+    Shader::compute(seed, 400).spirv()
+}
+
+fn compute(program: Program) -> Description {
+    let buffer = Binding::new(
+        0,
+        vk::DescriptorType::STORAGE_BUFFER,
+        vk::ShaderStageFlags::COMPUTE,
+    );
+    Description::compute(program, PipelineLayout::new([SetLayout::new([buffer])]))
+}
+
+fn pipeline(seed: u64) -> Description {
+    compute(Program::new(words(seed)))
+}
+
+fn config(folder: &Path) -> Config {
+    Config {
+        state_dir: Some(folder.to_owned()),
+        workers: Some(2),
+        predict: Duration::ZERO,
+        ..Config::default()
+    }
+}
