@@ -35,6 +35,7 @@ pub fn read() -> Result<(Settings, Model), String> {
     let giant_bytes = variable("GIANT_MB", "a count", mebibytes)?;
     let drawn = choice("COSTS", [("drawn", true), ("mean", false)])?;
     let killer = variable("KILLER", "a program's key in hex", key)?;
+    let crasher = variable("CRASHER", "a program's key in hex", key)?;
     let refused = variable("REFUSED", "a program's key in hex", key)?;
 
     let costs = move |key, words: &[u32]| {
@@ -62,6 +63,9 @@ pub fn read() -> Result<(Settings, Model), String> {
         .costs(costs)
         .faults(move |compile| {
             let has = |key: Option<u64>| key.is_some_and(|key| compile.programs.contains(&key));
+            if has(crasher) {
+                std::process::abort();
+            }
             has(killer)
                 .then_some(Fault::ServiceDies)
                 .or(has(refused).then_some(Fault::Refused))

@@ -6,7 +6,6 @@
 mod catalogue;
 mod game;
 #[path = "../../shaders/generate.rs"]
-#[allow(dead_code)]
 mod generate;
 
 use std::error::Error;

@@ -15,7 +15,6 @@ use crate::runtime::Hooks;
 use crate::{Config, Goal, Need, Precompiler, Request};
 
 #[path = "../../shaders/generate.rs"]
-#[allow(dead_code)]
 mod generate;
 
 /// The mean compile sleeps for a tenth of a second, against which a busy machine's delays are small.

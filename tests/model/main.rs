@@ -3,7 +3,6 @@
 
 #[cfg(all(feature = "cli", target_os = "linux"))]
 #[path = "../../shaders/generate.rs"]
-#[allow(dead_code)]
 mod generate;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod layer;
