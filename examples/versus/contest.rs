@@ -132,14 +132,23 @@ impl Contest<'_> {
         if counts.iter().any(|&count| count != counts[0]) {
             return Err(format!("the runs built different numbers, ours first: {counts:?}").into());
         }
-        // With equal counts, the sets are equal if Fossilize names each pipeline that we left out.
-        let left_out = ours[0]
+        // With equal counts, the sets are equal if Fossilize cannot build what we left out.
+        let left_out: Vec<_> = ours[0]
             .log
             .iter()
-            .filter_map(|line| unsupported_hash(&line.1));
-        let named = left_out.filter(|hash| theirs[0].log.iter().any(|line| line.1.contains(hash)));
-        if counts[0] + named.count() != tallies[0].pipelines {
-            return Err("the two left out different pipelines".into());
+            .filter_map(|line| unsupported_hash(&line.1))
+            .collect();
+        if counts[0] + left_out.len() != tallies[0].pipelines {
+            return Err("our log does not name all that we left out".into());
+        }
+        for hash in left_out {
+            let alone = run(
+                self.fossilize(&self.files).args(["--pipeline-hash", hash]),
+                None,
+            )?;
+            if built_by_fossilize(&alone) > 0 {
+                return Err(format!("only Fossilize builds {hash}").into());
+            }
         }
         Ok(counts[0])
     }
