@@ -29,34 +29,34 @@ pub type Weights = [f64; FEATURES.len()];
 
 features! {
     /// The stage itself.
-    Stage = 400.0,
+    Stage = 521.0,
     /// A word after inlining, whether or not its code survives.
-    Word = 0.48,
+    Word = 0.649,
     /// A loop after inlining.
-    Loop = 126.0,
+    Loop = 195.0,
     /// Loops times words of code: each loop sends the optimizer over the program again.
-    Pass = 0.0558,
+    Pass = 0.068,
     /// Loops times instructions after unrolling: the same, for the later passes.
-    UnrolledPass = 0.0421,
+    UnrolledPass = 0.0654,
     /// Elements of constant tables that fill variables, times words of code. Only Mesa pays this:
     /// it makes a store of each element, and carries them all through the code.
-    Table = 0.0341,
+    Table = 0.0401,
     /// A component of arithmetic, comparison or conversion. From here on, after unrolling.
-    Arithmetic = 1.39,
+    Arithmetic = 1.56,
     /// A component of division, or of a library function.
-    Function = 16.6,
+    Function = 19.8,
     /// An integer dot product.
-    Dot = 62.2,
+    Dot = 71.8,
     /// A component loaded from or stored to a buffer, an atomic or a barrier.
-    Buffer = 12.6,
+    Buffer = 10.2,
     /// A component loaded from or stored to other memory.
-    Variable = 0.105,
+    Variable = 0.0206,
     /// An image access.
-    Image = 0.71,
+    Image = 0.0000182,
     /// A component of a subgroup operation.
-    Subgroup = 524.0,
+    Subgroup = 758.0,
     /// A branch that the running program decides.
-    Branch = 32.7,
+    Branch = 45.8,
 }
 
 /// Whether an opcode is one of a run of related ones.
