@@ -83,6 +83,12 @@ impl Device {
 impl Headless {
     /// Creates the instance and the device. Both are destroyed with the device's last clone.
     pub fn create(self) -> Result<Device, SetupError> {
+        self.create_after(|_| ())
+    }
+
+    /// As [`Self::create`], but calls `decide` once the driver is loaded, which is the slow part.
+    /// So `recorded_features` can be found meanwhile on another thread, and be set there.
+    pub fn create_after(mut self, decide: impl FnOnce(&mut Self)) -> Result<Device, SetupError> {
         let entry = self.entry.clone().map_or_else(load_entry, Ok)?;
         let setup = self.create_instance(&entry)?;
         // A messenger silences the validation layer's own output, so its errors go to the log.
@@ -103,6 +109,7 @@ impl Headless {
         let extensions = usable_extensions(&setup, &gpu);
         names.add_extensions(&extensions);
         let mut features = gpu.features(&names);
+        decide(&mut self);
         features.retain(|feature| self.enables(feature));
 
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);

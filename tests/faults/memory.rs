@@ -172,7 +172,6 @@ fn replay_within_a_gib(ordinary: u32, giants: u64) {
     folder.archive("game.foz", &Vec::from_iter(pipelines));
     // As on a machine with sixteen cores, whose stacks alone would fill the limit.
     let mut command = folder.command("replay game.foz --json --workers 16 --state-dir state");
-    command.envs(FEW_HEAPS);
     // SAFETY: it makes one system call.
     unsafe { command.pre_exec(|| limit_memory(GIB)) };
     assert_eq!(

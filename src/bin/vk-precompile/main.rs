@@ -44,7 +44,27 @@ enum Command {
     Simulate(simulate::Simulate),
 }
 
+/// glibc reserves 64 MiB of address space for each thread's heap. Under a limit on that space, the
+/// driver would run out with little memory in use.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn share_heaps_if_limited() {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: `limit` is writable, and no other thread has started.
+    unsafe {
+        if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0
+            && limit.rlim_cur != libc::RLIM_INFINITY
+        {
+            libc::mallopt(libc::M_ARENA_MAX, 2);
+        }
+    }
+}
+
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    share_heaps_if_limited();
     let Arguments { command, json } = Arguments::parse();
     if let Command::Replay(replay) = &command {
         // SAFETY: no thread has been started yet.
