@@ -41,7 +41,7 @@ pub(crate) struct DriverError {
 }
 
 impl DriverError {
-    /// `said` holds the call's error messages in order. The first names the cause.
+    /// `said` holds the call's error messages in order. The first with its code names the cause.
     pub(super) fn new(driver: DriverKind, code: vk::Result, said: &[String]) -> Self {
         let code_name = format!("VK_{code:?}");
         let mut message = code_name.clone();
@@ -53,8 +53,10 @@ impl DriverError {
             message.push(if index == 0 { ':' } else { ';' });
             message.extend(text.split_whitespace().flat_map(|word| [" ", word]));
         }
+        // MoltenVK also reports remarks as errors, each under a code of its own.
+        let cause = said.iter().find(|text| text.starts_with(&code_name));
         Self {
-            kind: classify(driver, code, said.first().map(String::as_str)),
+            kind: classify(driver, code, cause.or(said.first()).map(String::as_str)),
             message,
         }
     }
@@ -117,6 +119,18 @@ mod tests {
         ] {
             assert_eq!(from_metal(words).kind, kind, "{words}");
         }
+    }
+
+    #[test]
+    fn a_remark_before_the_cause_is_passed_over() {
+        let said = [
+            "VK_SUCCESS: Found attribute with size (16) larger than its stride",
+            "VK_ERROR_INITIALIZATION_FAILED: XPC_ERROR_CONNECTION_INTERRUPTED",
+        ];
+        assert_eq!(
+            DriverError::new(MoltenVk, FAILED, &said.map(String::from)).kind,
+            ServiceLost
+        );
     }
 
     #[test]

@@ -11,8 +11,8 @@ use super::support::has_command;
 /// Is given every error that a driver or a layer reports.
 pub(super) type ErrorHandler = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// The first message names the cause, and a driver has no reason to send more than a few.
-const MESSAGES_KEPT: usize = 8;
+/// Room for a remark on every vertex attribute and attachment before the cause.
+const MESSAGES_KEPT: usize = 64;
 
 thread_local! {
     static HEARD: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };

@@ -144,7 +144,7 @@ driver! {
     }
     fn vkEnumerateDeviceExtensionProperties(_: Unused, _: Unused, count: *mut u32, out: *mut vk::ExtensionProperties) -> vk::Result {
         // The swapchain needs a surface, which this instance lacks.
-        let names = [khr::portability_subset::NAME, ext::pipeline_creation_cache_control::NAME, khr::swapchain::NAME];
+        let names = [khr::portability_subset::NAME, ext::pipeline_creation_cache_control::NAME, khr::swapchain::NAME, ext::metal_objects::NAME];
         fill(&names.map(extension), count, out)
     }
     fn vkCreateDevice(_: Unused, info: &vk::DeviceCreateInfo, _: Unused, out: *mut vk::Device) -> vk::Result {
@@ -213,6 +213,16 @@ fn a_host_gets_what_moltenvk_needs() {
         (profile.kind, profile.cache_control),
         (DriverKind::MoltenVk, true)
     );
+}
+
+#[test]
+fn moltenvk_is_known_on_an_instance_that_cannot_ask_for_the_driver() {
+    // SAFETY: the stand-in takes these, and has nothing to destroy.
+    let device = unsafe {
+        let setup = Setup::create_instance(&entry(), &Default::default()).unwrap();
+        setup.create_device(vk::PhysicalDevice::from_raw(2), &Default::default())
+    };
+    assert_eq!(device.unwrap().profile().kind, DriverKind::MoltenVk);
 }
 
 #[test]
