@@ -300,10 +300,10 @@ impl Compiler {
 pub(super) unsafe fn find<T: vk::TaggedStructure>(chain: *const std::ffi::c_void) -> *mut T {
     let mut next = chain.cast::<vk::BaseOutStructure>().cast_mut();
     // SAFETY: the caller's promise.
-    while let Some(header) =
-        unsafe { next.as_ref() }.filter(|header| header.s_type != T::STRUCTURE_TYPE)
-    {
-        next = header.p_next;
+    unsafe {
+        while !next.is_null() && (*next).s_type != T::STRUCTURE_TYPE {
+            next = (*next).p_next;
+        }
     }
     next.cast()
 }
