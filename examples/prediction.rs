@@ -28,6 +28,8 @@ const NO_LIMIT: Duration = Duration::from_secs(86_400);
 struct Score {
     misses: usize,
     removed: usize,
+    /// Misses in a state that the list has, which are all that prediction can reach.
+    reachable: usize,
     predicted: u64,
     built: u64,
 }
@@ -68,8 +70,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         mean(built),
     );
     println!(
-        "misses removed: {:.1}%; made and not used: {:.1}%",
+        "misses removed: {:.1}% ({:.1}% are in a listed state); made and not used: {:.1}%",
         percent(removed, score.misses as f64),
+        percent(score.reachable as f64, score.misses as f64),
         percent(built - removed, built),
     );
     Ok(())
@@ -112,6 +115,11 @@ fn play(
     for description in held_out {
         precompiler.submit(description.clone()).try_get();
     }
+    let states = BTreeSet::from_iter(listed.iter().map(Description::state_key));
+    score.reachable += held_out
+        .iter()
+        .filter(|miss| states.contains(&miss.state_key()))
+        .count();
     score.misses += held_out.len();
     score.removed += precompiler.counters().predicted_used as usize;
     Ok(precompiler.shutdown(NO_LIMIT)?)

@@ -1,10 +1,11 @@
 //! The saved `VkPipelineCache`.
 
+use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Lock, StoreError};
+use super::folder::{self, Lock, StoreError};
 use super::log::Log;
-use super::record::{Format, Record};
+use super::record::{self, Format, HEADER_BYTES, Record};
 
 /// A cache only grows, so one past this size is dropped and the next start begins anew.
 const MAX_BYTES: usize = 512 << 20;
@@ -19,14 +20,27 @@ impl Record for DriverCache {
     };
 }
 
-/// The data, only if its stamp, length and checksum are right. Else empty.
-pub(super) fn load(log: &Log<DriverCache>, place: usize) -> Vec<u8> {
-    let contents = log.load();
-    if contents.has_torn_tail && place == 0 {
-        tracing::warn!(file = ?log.path(), "ignoring a damaged driver cache");
+/// A cache file, mapped because every compile waits until the driver has taken its copy.
+pub(super) struct Saved(Mmap);
+
+impl Saved {
+    /// `None` if there is no file for this driver.
+    pub fn open(log: &Log<DriverCache>) -> Option<Self> {
+        log.is_current().then_some(())?;
+        let file = folder::open_to_read(log.path()).ok()?;
+        // SAFETY: this file is only ever replaced by a new one, never changed or cut in place.
+        unsafe { Mmap::map(&file) }.ok().map(Self)
     }
-    let cache = contents.records.into_iter().nth(place);
-    cache.map(|cache| cache.0).unwrap_or_default()
+
+    /// The data, only if its length and checksum are right. Else empty.
+    pub fn data(&self, place: usize) -> &[u8] {
+        let mut rest = self.0.get(HEADER_BYTES..).unwrap_or_default();
+        let data = std::iter::from_fn(|| record::decode(&mut rest)).nth(place);
+        if data.is_none() && !rest.is_empty() {
+            tracing::warn!("ignoring a damaged driver cache");
+        }
+        data.unwrap_or_default()
+    }
 }
 
 pub(super) fn save(

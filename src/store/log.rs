@@ -23,7 +23,6 @@ pub(super) struct Contents<R> {
     /// `None` when there is no file yet.
     pub header: Option<Header>,
     pub records: Vec<R>,
-    pub has_torn_tail: bool,
     /// Where the last whole record ends.
     end: u64,
 }
@@ -33,7 +32,6 @@ impl<R> Default for Contents<R> {
         Self {
             header: None,
             records: Vec::new(),
-            has_torn_tail: false,
             end: 0,
         }
     }
@@ -72,25 +70,33 @@ impl<R: Record> Log<R> {
         file.read_to_end(&mut bytes)?;
         let mut rest = &bytes[..];
         contents.records = std::iter::from_fn(|| record::decode(&mut rest)).collect();
-        contents.has_torn_tail = !rest.is_empty();
         contents.end = (HEADER_BYTES + bytes.len() - rest.len()) as u64;
         Ok(contents)
     }
 
     /// Like [`Self::read`], for a start: a file that is of no use is named, and counts as empty.
     pub fn load(&self) -> Contents<R> {
-        let contents = self.read().unwrap_or_else(|error| {
-            tracing::warn!(file = ?self.path, %error, "cannot read saved state");
-            Contents::default()
-        });
+        let contents = self.read();
+        self.name_if_unusable(contents.as_ref().map(|contents| contents.header));
+        contents.unwrap_or_default()
+    }
+
+    /// Whether a start can use the file. One that is of no use is named.
+    pub fn is_current(&self) -> bool {
+        let header = self.header();
+        self.name_if_unusable(header.as_ref().copied());
+        matches!(header, Ok(Some(Header::Current)))
+    }
+
+    fn name_if_unusable(&self, header: Result<Option<Header>, &io::Error>) {
         let file = &self.path;
-        match contents.header {
-            Some(Header::Newer) => tracing::warn!(?file, "{}", StoreError::Newer),
-            Some(Header::Damaged) => tracing::warn!(?file, "ignoring damaged saved state"),
+        match header {
+            Err(error) => tracing::warn!(?file, %error, "cannot read saved state"),
+            Ok(Some(Header::Newer)) => tracing::warn!(?file, "{}", StoreError::Newer),
+            Ok(Some(Header::Damaged)) => tracing::warn!(?file, "ignoring damaged saved state"),
             // One change of driver makes several files stale, and the store says so once.
-            Some(Header::Current | Header::Stale) | None => {}
+            Ok(Some(Header::Current | Header::Stale) | None) => {}
         }
-        contents
     }
 
     /// Adds records after the last whole one. Returns the file, for a caller that wants to sync it.

@@ -229,14 +229,15 @@ impl Store {
             return create(&[]);
         };
         let key = DRIVER_CACHE_KEY.wrapping_add(place as u64);
-        let data = if self.incidents.verdict(key) == Verdict::Clean {
-            driver_cache::load(&folder.driver_cache, place)
+        let saved = if self.incidents.verdict(key) == Verdict::Clean {
+            driver_cache::Saved::open(&folder.driver_cache)
         } else {
             tracing::warn!("the last start died while loading the driver cache: dropping it");
             self.save_driver_caches(Vec::new());
-            Vec::new()
+            None
         };
-        self.journaled(key, || create(&data))
+        let data = saved.as_ref().map_or(&[][..], |saved| saved.data(place));
+        self.journaled(key, || create(data))
     }
 
     /// Replaces the saved caches. There are several only where the driver cannot merge them.

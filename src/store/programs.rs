@@ -115,7 +115,7 @@ impl ProgramFiles {
     }
 
     pub fn open(&self) -> Programs {
-        if !matches!(self.data.header(), Ok(Some(Header::Current))) {
+        if !self.data.is_current() {
             return Programs::default();
         }
         let places = self.index.load().records.into_iter();
@@ -144,8 +144,11 @@ impl ProgramFiles {
         lock: &Lock,
         is_wanted: impl Fn(Translation) -> bool,
     ) -> Result<(), StoreError> {
+        if [self.data.header()?, self.index.header()?] != [Some(Header::Current); 2] {
+            return Ok(());
+        }
         let programs = self.open();
-        let (Some(data), Some(Header::Current)) = (&programs.data, self.index.header()?) else {
+        let Some(data) = &programs.data else {
             return Ok(());
         };
         let stored = data.metadata()?.len().saturating_sub(HEADER_BYTES as u64);

@@ -1,7 +1,7 @@
 //! The one codec for stored records: a versioned header, then checksummed frames.
 
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const MAGIC: [u8; 8] = *b"VKPRECMP";
 pub(super) const HEADER_BYTES: usize = 24;
@@ -65,7 +65,7 @@ pub(super) fn encode<R: Record>(record: &R, out: &mut Vec<u8>) -> std::io::Resul
 }
 
 /// Takes one whole frame off the front of `bytes`, or leaves them as they are.
-pub(super) fn decode<R: Record>(bytes: &mut &[u8]) -> Option<R> {
+pub(super) fn decode<'a, R: Deserialize<'a>>(bytes: &mut &'a [u8]) -> Option<R> {
     let (length, rest) = bytes.split_first_chunk()?;
     let (checksum, rest) = rest.split_first_chunk()?;
     let (payload, rest) = rest.split_at_checked(u32::from_le_bytes(*length) as usize)?;

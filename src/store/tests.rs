@@ -219,6 +219,23 @@ fn history_stays_bounded_and_keeps_the_latest() {
 }
 
 #[test]
+fn the_driver_never_sees_a_changed_or_stale_cache() {
+    let folder = tempdir().unwrap();
+    let sample = fs::read(samples().join("device.cache")).unwrap();
+    let log = Log::new(folder.path().join("cache"), STAMP);
+    let load = |bytes: &[u8]| {
+        fs::write(log.path(), bytes).unwrap();
+        driver_cache::Saved::open(&log).map_or(Vec::new(), |saved| saved.data(0).to_vec())
+    };
+    assert_eq!(load(&sample), b"the driver's own bytes");
+    for at in 0..sample.len() {
+        let mut changed = sample.clone();
+        changed[at] ^= 1;
+        assert!(load(&changed).is_empty() && load(&sample[..at]).is_empty());
+    }
+}
+
+#[test]
 fn a_cache_that_a_start_died_loading_is_dropped() {
     let folder = tempdir().unwrap();
     let store = open(folder.path());
