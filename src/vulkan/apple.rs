@@ -2,12 +2,27 @@
 
 use std::time::Duration;
 
+use ash::vk;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
-use super::{Device, DriverKind, Profile};
+use super::{Device, DriverError, DriverKind, ErrorKind, Profile};
 use crate::Config;
 use crate::platform::metal::{self, ArchiveSession, ArchiveSetup};
 use crate::platform::{self, Memory};
+
+/// Variables that are best left unset, and why.
+const HARMFUL_VARIABLES: [(&str, &str); 2] = [
+    (
+        "MVK_CONFIG_METAL_COMPILE_TIMEOUT",
+        "it fails slow pipelines while their compiles go on",
+    ),
+    (
+        "MTL_SHADER_CACHE_SIZE",
+        "it can only shrink Metal's cache or turn it off",
+    ),
+];
 
 /// One fact about this Mac, for a person to read.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -34,6 +49,10 @@ pub fn findings(device: &Device, config: &Config) -> Vec<Finding> {
         "not in use"
     };
     found.push(("portability subset", subset.into()));
+    found.extend(HARMFUL_VARIABLES.into_iter().filter_map(|(name, harm)| {
+        let value = std::env::var_os(name)?;
+        Some((name, format!("{value:?}; unset it, since {harm}")))
+    }));
     found.extend(metal::findings(device.gpu_id(), &setup(&config)));
     found
         .into_iter()
@@ -74,15 +93,34 @@ fn system_findings(
 }
 
 fn setup(config: &Config) -> ArchiveSetup<'_> {
+    let retries = config.compiler_service != Some(false) && config.alone_tries > 0;
     ArchiveSetup {
         own: config.metal_archive_dir.as_deref(),
         bundled: config.bundled_metal_archives.as_deref(),
         stack_bytes: config.stack_bytes,
+        is_retried: if retries { is_service_lost } else { |_| false },
+    }
+}
+
+fn is_service_lost(words: &str) -> bool {
+    let code = vk::Result::ERROR_INITIALIZATION_FAILED;
+    DriverError::new(DriverKind::MoltenVk, code, &[words.into()]).kind == ErrorKind::ServiceLost
+}
+
+/// Pipelines whose further tries go without archives, in case an archive was the cause.
+#[derive(Default)]
+struct Failed(Mutex<FxHashSet<u64>>);
+
+impl Failed {
+    /// Tells `compile` whether it may use the archives.
+    fn run<T, E>(&self, key: u64, compile: impl FnOnce(bool) -> Result<T, E>) -> Result<T, E> {
+        let has_failed = self.0.lock().contains(&key);
+        compile(!has_failed).inspect_err(|_| _ = self.0.lock().insert(key))
     }
 }
 
 /// Metal binary archives for one precompiler. Does nothing unless a folder is set.
-pub(crate) struct MetalArchives(Option<ArchiveSession>);
+pub(crate) struct MetalArchives(Option<(ArchiveSession, Failed)>);
 
 impl MetalArchives {
     /// Never fails: what cannot be done is logged, and pipelines are built without archives.
@@ -100,21 +138,28 @@ impl MetalArchives {
         Self(
             started
                 .inspect_err(|reason| tracing::warn!("Metal archives are not used: {reason}"))
-                .ok(),
+                .ok()
+                .map(|session| (session, Failed::default())),
         )
     }
 
     /// Runs `compile`, which creates the pipeline `key` on this thread, with the archives.
-    pub fn compile<T>(&self, key: u64, compile: impl FnOnce() -> T) -> T {
-        match &self.0 {
-            Some(session) => session.compile(key, compile),
-            None => compile(),
-        }
+    pub fn compile<T, E>(&self, key: u64, compile: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+        let Some((session, failed)) = &self.0 else {
+            return compile();
+        };
+        failed.run(key, |with_archives| {
+            if with_archives {
+                session.compile(key, compile)
+            } else {
+                compile()
+            }
+        })
     }
 
     /// Waits at most `timeout` for open batches to be written. No Vulkan object is involved.
     pub fn stop(&self, timeout: Duration) {
-        if let Some(session) = &self.0 {
+        if let Some((session, _)) = &self.0 {
             session.stop(timeout);
         }
     }
@@ -124,6 +169,32 @@ impl MetalArchives {
 mod tests {
     use super::*;
     use crate::platform::Pressure;
+
+    #[test]
+    fn a_lost_service_is_left_to_the_scheduler_only_if_it_tries_again() {
+        let lost = "Compiler encountered an internal error";
+        let is_retried = |config, words| (setup(&config).is_retried)(words);
+        assert!(is_retried(Config::default(), lost));
+        assert!(!is_retried(Config::default(), "unexpected element"));
+        let no_tries = Config {
+            alone_tries: 0,
+            ..Config::default()
+        };
+        let no_service_rules = Config {
+            compiler_service: Some(false),
+            ..Config::default()
+        };
+        assert!(!is_retried(no_tries, lost) && !is_retried(no_service_rules, lost));
+    }
+
+    #[test]
+    fn only_a_pipeline_that_has_failed_goes_without_archives() {
+        let failed = Failed::default();
+        assert_eq!(failed.run(1, Ok::<_, ()>), Ok(true));
+        assert_eq!(failed.run(1, Err::<(), _>), Err(true));
+        assert_eq!(failed.run(1, Ok::<_, ()>), Ok(false));
+        assert_eq!(failed.run(2, Ok::<_, ()>), Ok(true));
+    }
 
     #[test]
     fn findings_give_the_width_and_the_memory_as_read() {

@@ -9,17 +9,22 @@ use objc2::sel;
 use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
 use super::archive::folder::{Folder, Stamp};
+use super::guard::guarded;
 use super::{ArchiveSetup, GpuId, cache_dir};
 
 pub(super) type Gpu = ProtocolObject<dyn MTLDevice>;
 
 /// Metal keeps one object for each GPU, so this is the one that the driver holds.
 pub(super) fn find(id: GpuId) -> Option<Retained<Gpu>> {
-    autoreleasepool(|_| {
-        MTLCopyAllDevices()
-            .iter()
-            .find(|gpu| id.has_registry_id(gpu.registryID()))
-    })
+    let found = guarded(|| {
+        let all = MTLCopyAllDevices().to_vec();
+        // A Vulkan 1.0 instance gives no id, and Apple silicon has one GPU.
+        let is_alone = all.len() == 1;
+        Ok(all
+            .into_iter()
+            .find(|gpu| is_alone || id.has_registry_id(gpu.registryID())))
+    });
+    found.ok().flatten()
 }
 
 pub(super) fn stamp(gpu: &Gpu) -> Stamp {
@@ -38,9 +43,12 @@ pub(super) fn has_archives(gpu: &Gpu) -> bool {
 /// Ask after the Vulkan instance is made, since MoltenVK sets the width then.
 pub(crate) fn service_width(id: GpuId) -> Option<usize> {
     let gpu = find(id)?;
-    gpu.respondsToSelector(sel!(maximumConcurrentCompilationTaskCount))
-        .then(|| gpu.maximumConcurrentCompilationTaskCount())
-        .filter(|&width| width > 0)
+    let width = guarded(|| {
+        Ok(gpu
+            .respondsToSelector(sel!(maximumConcurrentCompilationTaskCount))
+            .then(|| gpu.maximumConcurrentCompilationTaskCount()))
+    });
+    width.ok().flatten().filter(|&width| width > 0)
 }
 
 /// Names and values of what Metal says. Changes no file.

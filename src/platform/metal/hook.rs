@@ -17,8 +17,9 @@ use objc2::sel;
 use objc2_foundation::{NSCopying, NSError};
 use objc2_metal::{MTLComputePipelineDescriptor, MTLPipelineOption, MTLRenderPipelineDescriptor};
 
-use super::archive::{Archives, scope};
+use super::archive::{Archives, Metal, scope};
 use super::gpu::{self, Gpu};
+use super::guard::guarded;
 use super::real::{Descriptor, RealMetal};
 use super::{ArchiveSetup, GpuId};
 use crate::platform::set_thread_qos;
@@ -71,7 +72,7 @@ impl ArchiveSession {
         }
         let class = AsRef::<AnyObject>::as_ref(&*gpu).class();
         static INSTALLED: OnceLock<Option<&Originals>> = OnceLock::new();
-        let originals = INSTALLED.get_or_init(|| autoreleasepool(|_| install(class)));
+        let originals = INSTALLED.get_or_init(|| guarded(|| Ok(install(class))).ok().flatten());
         if originals
             .ok_or("Metal lacks a method that MoltenVK calls")?
             .device_class
@@ -211,8 +212,16 @@ fn take_over(
         .name("vk-precompile metal".into())
         .stack_size(shared.stack_bytes);
     let compile = move || {
-        set_thread_qos(claim.qos);
-        autoreleasepool(|_| done.call(shared.archives.create(claim.key, descriptor)));
+        autoreleasepool(|_| {
+            // The worker sleeps until the handler is called, so not even a panic in the host's
+            // logger may skip it.
+            let made = guarded(|| {
+                set_thread_qos(claim.qos);
+                Ok(shared.archives.create(claim.key, descriptor.clone()))
+            });
+            let plainly = |_| RealMetal(shared.gpu.clone()).create(&descriptor, None);
+            done.call(made.unwrap_or_else(plainly));
+        });
     };
     thread.spawn(compile).ok().map(drop)
 }

@@ -8,6 +8,8 @@ mod cache_dir;
 #[cfg(target_vendor = "apple")]
 mod gpu;
 #[cfg(target_vendor = "apple")]
+mod guard;
+#[cfg(target_vendor = "apple")]
 mod hook;
 #[cfg(all(target_vendor = "apple", feature = "apple-private-api"))]
 mod private;
@@ -49,6 +51,8 @@ pub(crate) struct ArchiveSetup<'a> {
     pub bundled: Option<&'a Path>,
     /// For the threads that compile into archives.
     pub stack_bytes: usize,
+    /// Whether Metal's words say that the service died, and the scheduler then tries again.
+    pub is_retried: fn(&str) -> bool,
 }
 
 #[cfg(test)]

@@ -13,6 +13,7 @@ use objc2_metal::{
 
 use super::archive::Metal;
 use super::gpu::Gpu;
+use super::guard::{error, guarded};
 
 pub(super) struct RealMetal(pub Retained<Gpu>);
 
@@ -25,12 +26,13 @@ unsafe impl Send for Archive {}
 unsafe impl Sync for Archive {}
 
 /// Our own copy of a descriptor. It is never changed.
+#[derive(Clone)]
 pub(super) enum Descriptor {
     Render(Retained<MTLRenderPipelineDescriptor>),
     Compute(Retained<MTLComputePipelineDescriptor>),
 }
 
-// SAFETY: the copy has one owner, and the functions that it points to are immutable.
+// SAFETY: the copy is only read, and the functions that it points to are immutable.
 unsafe impl Send for Descriptor {}
 
 impl Metal for RealMetal {
@@ -41,37 +43,28 @@ impl Metal for RealMetal {
     type Error = Retained<NSError>;
 
     fn open(&self, file: Option<&Path>) -> Result<Archive, String> {
-        autoreleasepool(|_| {
+        in_words(|| {
             let descriptor = MTLBinaryArchiveDescriptor::new();
             descriptor.setUrl(file.map(url).transpose()?.as_deref());
             self.0
                 .newBinaryArchiveWithDescriptor_error(&descriptor)
                 .map(Archive)
-                .map_err(|error| error.to_string())
         })
     }
 
-    fn add(&self, archive: &mut Archive, pipeline: &Descriptor) -> Result<(), String> {
-        autoreleasepool(|_| {
-            match pipeline {
-                Descriptor::Render(render) => archive
-                    .0
-                    .addRenderPipelineFunctionsWithDescriptor_error(render),
-                Descriptor::Compute(compute) => archive
-                    .0
-                    .addComputePipelineFunctionsWithDescriptor_error(compute),
-            }
-            .map_err(|error| error.to_string())
+    fn add(&self, archive: &mut Archive, pipeline: &Descriptor) -> Result<(), Self::Error> {
+        guarded(|| match pipeline {
+            Descriptor::Render(render) => archive
+                .0
+                .addRenderPipelineFunctionsWithDescriptor_error(render),
+            Descriptor::Compute(compute) => archive
+                .0
+                .addComputePipelineFunctionsWithDescriptor_error(compute),
         })
     }
 
     fn save(&self, archive: &mut Archive, file: &Path) -> Result<(), String> {
-        autoreleasepool(|_| {
-            archive
-                .0
-                .serializeToURL_error(&*url(file)?)
-                .map_err(|error| error.to_string())
-        })
+        in_words(|| archive.0.serializeToURL_error(&*url(file)?))
     }
 
     fn create(
@@ -79,7 +72,7 @@ impl Metal for RealMetal {
         pipeline: &Descriptor,
         from: Option<&Archive>,
     ) -> Result<Self::State, Self::Error> {
-        autoreleasepool(|_| {
+        guarded(|| {
             let archives = from.map(|archive| NSArray::from_slice(&[&*archive.0]));
             let options = match from {
                 Some(_) => MTLPipelineOption::FailOnBinaryArchiveMiss,
@@ -109,6 +102,12 @@ impl Metal for RealMetal {
     }
 }
 
-fn url(file: &Path) -> Result<Retained<NSURL>, String> {
-    NSURL::from_file_path(file).ok_or_else(|| format!("{file:?} is not a path that Metal takes"))
+/// The writer's thread has no pool of its own for the error's text.
+fn in_words<T>(call: impl FnOnce() -> Result<T, Retained<NSError>>) -> Result<T, String> {
+    autoreleasepool(|_| guarded(call).map_err(|error| error.to_string()))
+}
+
+fn url(file: &Path) -> Result<Retained<NSURL>, Retained<NSError>> {
+    NSURL::from_file_path(file)
+        .ok_or_else(|| error(&format!("{file:?} is not a path that Metal takes")))
 }

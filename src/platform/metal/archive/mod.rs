@@ -1,7 +1,8 @@
 //! Keeps pipelines in Metal binary archives. Every decision is here, over the [`Metal`] trait.
 //!
 //! A pipeline that no file holds is compiled into an open batch and then made from it, so its GPU
-//! code is compiled once. Whatever goes wrong, it is then made without an archive.
+//! code is compiled once. Whatever goes wrong, it is then made without an archive: at once, or by
+//! the scheduler's next try if the service died.
 
 pub(super) mod folder;
 mod saver;
@@ -38,7 +39,11 @@ pub(super) trait Metal: Send + Sync + 'static {
     /// Opens a saved archive, or an empty one.
     fn open(&self, file: Option<&Path>) -> Result<Self::Archive, String>;
     /// Compiles the pipeline's GPU code into the archive.
-    fn add(&self, archive: &mut Self::Archive, pipeline: &Self::Pipeline) -> Result<(), String>;
+    fn add(
+        &self,
+        archive: &mut Self::Archive,
+        pipeline: &Self::Pipeline,
+    ) -> Result<(), Self::Error>;
     fn save(&self, archive: &mut Self::Archive, file: &Path) -> Result<(), String>;
     /// With an archive, fails rather than compile what the archive lacks.
     fn create(
@@ -59,6 +64,7 @@ pub(super) struct Archives<M: Metal> {
     writer: Option<Arc<Writer<M>>>,
     /// Keys that went into a batch in this start, so that none is stored twice.
     offered: Mutex<FxHashSet<u64>>,
+    is_retried: fn(&str) -> bool,
 }
 
 impl<M: Metal> Archives<M> {
@@ -90,10 +96,12 @@ impl<M: Metal> Archives<M> {
             shelf: Shelf::new(own, bundled),
             writer,
             offered: Mutex::default(),
+            is_retried: setup.is_retried,
         }
     }
 
-    /// Makes the pipeline's state. An error is always that of a compile without any archive.
+    /// Makes the pipeline's state. An error is that of a compile without any archive, or one that
+    /// the scheduler answers with another try.
     pub fn create(&self, key: u64, pipeline: M::Pipeline) -> Result<M::State, M::Error> {
         let writer = match self.shelf.create(&self.metal, key, &pipeline) {
             Lookup::Made(state) => return Ok(state),
@@ -110,7 +118,14 @@ impl<M: Metal> Archives<M> {
         };
 
         let started = self.metal.now();
-        let added = self.metal.add(&mut batch.archive, &pipeline);
+        let added = match self.metal.add(&mut batch.archive, &pipeline) {
+            // Compiling again at once would kill the service a second time, beside other work.
+            Err(error) if (self.is_retried)(&error.to_string()) => {
+                writer.return_batch(batch);
+                return Err(error);
+            }
+            added => added,
+        };
         let took = self.metal.now().saturating_sub(started);
         let archived = added
             .is_ok()
@@ -122,7 +137,7 @@ impl<M: Metal> Archives<M> {
             // The archive is not to blame, and the scheduler may try again.
             (Err(_), _) => drop(self.offered.lock().remove(&key)),
             (Ok(_), Ok(())) => batch.push(key, pipeline, took),
-            (Ok(_), Err(reason)) => batch.refuse(key, &reason),
+            (Ok(_), Err(reason)) => batch.refuse(key, &reason.to_string()),
         }
         writer.return_batch(batch);
         state

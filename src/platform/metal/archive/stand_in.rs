@@ -11,6 +11,8 @@ use parking_lot::Mutex;
 use super::Metal;
 use super::writer::SLOW;
 
+pub const LOST: &str = "the service died";
+
 /// A pipeline is a number, and an archive is a list of them.
 #[derive(Default)]
 pub struct StandIn {
@@ -20,6 +22,8 @@ pub struct StandIn {
     pub unsavable: Vec<u64>,
     /// These never compile.
     pub broken: Vec<u64>,
+    /// These take the service down.
+    pub killers: Vec<u64>,
     pub slow: Vec<u64>,
     pub opens_nothing: bool,
     pub compiled: Mutex<Vec<u64>>,
@@ -36,7 +40,9 @@ impl StandIn {
         if self.slow.contains(&pipeline) {
             self.seconds.fetch_add(SLOW.as_secs(), SeqCst);
         }
-        if self.broken.contains(&pipeline) {
+        if self.killers.contains(&pipeline) {
+            Err(LOST.into())
+        } else if self.broken.contains(&pipeline) {
             Err("too many registers".into())
         } else {
             Ok(pipeline)
@@ -63,9 +69,10 @@ impl Metal for StandIn {
         if self.unaddable.contains(pipeline) {
             return Err("unexpected element".into());
         }
-        archive
-            .0
-            .push(self.compile(*pipeline).map_err(|_| "compilation failure")?);
+        if self.broken.contains(pipeline) {
+            return Err("compilation failure".into());
+        }
+        archive.0.push(self.compile(*pipeline)?);
         Ok(())
     }
 

@@ -10,7 +10,7 @@ use tempfile::{TempDir, tempdir};
 
 use super::saver::MAX_FOLDER_BYTES;
 use super::shelf::MAX_OPEN;
-use super::stand_in::StandIn;
+use super::stand_in::{LOST, StandIn};
 use super::writer::{BATCH_PIPELINES, MAX_AGE};
 use super::*;
 
@@ -45,6 +45,7 @@ impl Mac {
             own: Some(&self.own),
             bundled: self.bundled.as_deref(),
             stack_bytes: 1 << 20,
+            is_retried: |words| words == LOST,
         };
         Archives::start(metal, &setup, self.stamp.clone())
     }
@@ -219,6 +220,20 @@ fn a_pipeline_that_fails_gives_metals_own_error_and_is_not_held_against_it() {
     assert_eq!(archives.create(7, 2), Ok(2));
     archives.stop(LONG);
     assert!(mac.summary().starts_with("1 pipelines (0 refused)"));
+}
+
+#[test]
+fn a_pipeline_that_kills_the_service_does_so_once_a_try_and_spares_its_batch() {
+    let mac = Mac::new();
+    let archives = mac.start(StandIn {
+        killers: vec![2],
+        ..StandIn::default()
+    });
+    let made = [1, 2, 3].map(|pipeline| archives.create(pipeline, pipeline));
+    assert_eq!(made, [Ok(1), Err(LOST.into()), Ok(3)]);
+    archives.stop(LONG);
+    assert_eq!(*archives.metal.compiled.lock(), [1, 2, 3]);
+    assert_eq!(mac.play(1..4), [2]);
 }
 
 #[test]
