@@ -1,5 +1,5 @@
-//! Keeps what is thrown inside Metal from ending the game. Type-checked only: this has not run on
-//! a Mac.
+//! Turns a panic around a call into Metal into an error. Type-checked only: this has not run on a
+//! Mac.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
