@@ -1,6 +1,7 @@
 //! The faults that players meet, through the public API. docs/reliability.md lists the promises.
 #![cfg(all(feature = "cli", target_os = "linux"))]
 
+mod crashes;
 #[path = "../../shaders/generate.rs"]
 mod generate;
 #[path = "../cli/harness.rs"]
