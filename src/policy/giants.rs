@@ -1,7 +1,7 @@
 //! When a giant may start (rules 5, 6, 7, 11, 13 and 21).
 
 use super::flights::Load;
-use super::jobs::{Job, Lane};
+use super::jobs::{Job, LONE_BAND, Lane};
 use super::{Goal, JobId, Notice, Policy, Time, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -90,7 +90,7 @@ impl Policy {
     /// The next job that the giants' bounds apply to, if it may start.
     pub(super) fn next_guarded(&mut self, load: &Load, now: Time) -> Option<JobId> {
         let guarded = self.lane(Lane::Guarded).first();
-        let Some(id) = guarded.or_else(|| self.lane(Lane::Giant).first()) else {
+        let Some(id) = guarded.or_else(|| self.next_giant()) else {
             self.gate.refusal = Wait::Worker;
             return None;
         };
@@ -107,6 +107,17 @@ impl Policy {
             }
             None => Some(id),
         }
+    }
+
+    /// Those that run alone go first while play awaits ordinary work, which gets the other
+    /// connections. Otherwise they go last, and cover the tail of the longest other giants.
+    fn next_giant(&self) -> Option<JobId> {
+        let lane = self.lane(Lane::Giant);
+        let lone_first = self.builds_behind_a_list() && self.ordinary_work_is_queued();
+        if lone_first || lane.first() != lane.first_in_band(LONE_BAND) {
+            return lane.first();
+        }
+        lane.first_in_band(LONE_BAND + 1).or(lane.first())
     }
 
     /// Why a giant that the title does not need must wait for other kinds of work.

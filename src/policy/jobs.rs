@@ -11,6 +11,9 @@ use super::{
 /// A compile expected to take this long is a giant, whatever its size.
 const GIANT_SECONDS: f32 = 30.0;
 
+/// The band of giants that run alone and have no claim to go early. Other such giants follow it.
+pub(super) const LONE_BAND: u8 = 3;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     /// This many of its programs are not prepared yet.
@@ -177,7 +180,6 @@ impl Policy {
             }
         };
         let awaited = self.rules.goal == Goal::FinishAll || self.title_awaits(job.need);
-        let behind_list = self.listed && self.rules.goal == Goal::GameStart;
         match lane {
             Lane::Guarded | Lane::Giant | Lane::SoloGiant => match job {
                 Job {
@@ -187,11 +189,10 @@ impl Policy {
                 Job { slow: true, .. } => Order::longest_first(job.seconds).in_band(1),
                 Job {
                     need: Need::Listed, ..
-                } if behind_list => by_arrival.in_band(2),
-                // Each that runs alone waits for all other giants to end, so they go back to back:
-                // first if play awaits ordinary work, which gets the other connections, else last.
-                _ if job.runs_alone() == behind_list => by_cost(Order::longest_first).in_band(3),
-                _ => by_cost(Order::longest_first).in_band(4),
+                } if self.builds_behind_a_list() => by_arrival.in_band(2),
+                // Each that runs alone waits for all other giants to end, so they go back to back.
+                _ if job.runs_alone() => by_cost(Order::longest_first).in_band(LONE_BAND),
+                _ => by_cost(Order::longest_first).in_band(LONE_BAND + 1),
             },
             Lane::First | Lane::Unlisted | Lane::Later if awaited => by_cost(Order::longest_first),
             Lane::Unlisted if job.arrival <= self.start_arrivals => by_cost(Order::shortest_first),

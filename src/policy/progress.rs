@@ -91,6 +91,11 @@ impl Policy {
         self.handed_off_at.is_some()
     }
 
+    /// Whether a list decides the hand-off, so that ordinary work is left for behind the game.
+    pub(super) fn builds_behind_a_list(&self) -> bool {
+        self.listed && self.rules.goal == Goal::GameStart
+    }
+
     fn last_title_need(&self) -> Need {
         if self.listed {
             Need::Listed

@@ -124,6 +124,15 @@ impl Queue {
         self.jobs.first().map(|&(.., job)| job)
     }
 
+    /// The same, within one band.
+    pub fn first_in_band(&self, band: u8) -> Option<JobId> {
+        let start = |band| (UNGROUPED, Order::FIRST.in_band(band), JobId(0));
+        self.jobs
+            .range(start(band)..start(band + 1))
+            .next()
+            .map(|&(.., job)| job)
+    }
+
     fn head(&self, group: ProgramId) -> Option<(Order, JobId)> {
         let &(found, order, job) = self.jobs.range((group, Order::FIRST, JobId(0))..).next()?;
         (found == group).then_some((order, job))

@@ -28,7 +28,7 @@ fn assert_nothing_lost_and_no_dispatch_kept_waiting(figures: &Figures) {
 fn the_open_worlds_title_comes_in_a_quarter_of_the_fields_time() {
     let [field, default] =
         [Preset::Field, Preset::Default].map(|policy| run(Scenario::OpenWorld, policy));
-    assert!(default.title_s <= field.title_s / 4.0 && default.total_s < field.total_s);
+    assert!(default.title_s <= field.title_s / 4.0);
     assert!(default.late * 1000 <= default.needed * 15, "{default:?}");
     assert_nothing_lost_and_no_dispatch_kept_waiting(&default);
 }

@@ -25,22 +25,21 @@ fn the_starts_unlisted_go_shortest_first_and_later_ones_as_submitted() {
 }
 
 #[test]
-fn listed_giants_go_first_and_heavy_ones_back_to_back() {
-    let (mut rig, [heavy_a, long, heavy_b, listed]) = after_a_listed_start(4, |rig| {
-        let unlisted = [
-            sized(500_000, 20.0),
-            sized(150_000, 15.0),
-            sized(500_000, 10.0),
-        ]
-        .map(|facts| rig.add(facts));
-        [
-            unlisted[0],
-            unlisted[1],
-            unlisted[2],
-            rig.add_for(Need::Listed, giant()),
-        ]
-    });
-    assert_eq!(rig.drain_jobs(), [listed, heavy_a, heavy_b, long]);
+fn listed_giants_go_first_and_heavy_ones_back_to_back_while_ordinary_work_lasts() {
+    for (ordinary_work, order) in [(20, [3, 0, 2, 1]), (0, [3, 1, 0, 2])] {
+        let (mut rig, giants) = after_a_listed_start(4, |rig| {
+            rig.add_many(ordinary_work, ordinary(1.0));
+            [
+                rig.add(sized(500_000, 20.0)),
+                rig.add(sized(150_000, 15.0)),
+                rig.add(sized(500_000, 10.0)),
+                rig.add_for(Need::Listed, giant()),
+            ]
+        });
+        let mut built = rig.drain_jobs();
+        built.retain(|job| giants.contains(job));
+        assert_eq!(built, order.map(|index| giants[index]));
+    }
 }
 
 #[test]
