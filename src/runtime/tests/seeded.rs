@@ -184,10 +184,11 @@ impl Game {
             (_, 1) => translated(Box::new(move || Ok(words.to_vec()))),
             _ => compute(PROGRAMS[index].clone()).into(),
         };
-        request.need(
-            [Need::Unlisted, Need::Listed, Need::Later, Need::Title]
-                [self.seed as usize / 3 * index % 4],
-        )
+        request.need(self.need(index))
+    }
+
+    fn need(&self, index: usize) -> Need {
+        [Need::Unlisted, Need::Listed, Need::Later, Need::Title][self.seed as usize / 3 * index % 4]
     }
 
     /// Whether a pipeline with this trouble may end so.
@@ -244,8 +245,15 @@ impl Game {
         let is_pending = |(index, pipeline): &(usize, Pipeline)| {
             pipeline.outcome().is_none() && self.troubles[*index] != Trouble::NeverReturns
         };
+        // The hand-off waits for what the title needs, so the host has to go on without it.
+        let holds_the_title = |(index, &trouble): (usize, &Trouble)| {
+            trouble == Trouble::NeverReturns && self.need(index) == Need::Title
+        };
         while !precompiler.wait_for_all(Duration::from_millis(5)) && held.iter().any(is_pending) {
             assert!(began.elapsed() < LONG, "stuck with {held:?}: {self:?}");
+            if self.troubles.iter().enumerate().any(holds_the_title) {
+                precompiler.present();
+            }
             self.end_service_hangs(mock);
         }
     }
