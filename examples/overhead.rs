@@ -1,7 +1,6 @@
 //! What the precompiler itself costs a Rust host, at a tenth of a large game, at its size and at
 //! ten times it. Run it in release, on a quiet machine, with the driver's disk cache off.
 
-#[allow(dead_code)]
 #[path = "../shaders/generate.rs"]
 mod generate;
 
@@ -70,7 +69,8 @@ fn main() -> Result<()> {
         let each = |time: Duration| time.as_secs_f64() * 1e6 / size as f64;
         let [submit, quit] = medians(|| queue(&device, size, false))?;
         queue(&device, size, true)?;
-        let bytes = LIVE_BYTES.swap(0, Relaxed) / size as isize;
+        // The description itself moves from the list of them to the precompiler.
+        let bytes = LIVE_BYTES.swap(0, Relaxed) / size as isize - size_of::<Description>() as isize;
         let [plain, traced, prepare] = medians(|| {
             let traced = schedule(&device, size, Some(folder.path().join("trace.json")))?;
             Ok([

@@ -22,6 +22,9 @@ pub mod cost;
 pub mod description;
 #[cfg(feature = "ffi")]
 mod ffi;
+#[cfg(any(test, feature = "cli"))]
+#[path = "../shaders/generate.rs"]
+mod generate;
 pub mod platform;
 mod policy;
 mod runtime;

@@ -4,9 +4,7 @@ use super::error::MAX_BOUND;
 use super::fit::{Feature, amounts};
 use super::{Analysis, Compiler, SpirvError};
 
-#[path = "../../shaders/generate.rs"]
-mod generate;
-use generate::Shader;
+use crate::generate::Shader;
 
 // Ids that `Module::new` defines.
 const MAIN: u32 = 1;

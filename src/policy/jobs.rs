@@ -16,8 +16,8 @@ pub(super) const LONE_BAND: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
-    /// This many of its programs are not prepared yet.
-    Unprepared(u32),
+    /// It has no cost yet, which it gets once its programs are prepared.
+    Unprepared,
     Ready,
     Running,
     Done,
@@ -59,15 +59,10 @@ pub(super) struct Job {
 }
 
 impl Job {
-    pub fn new(
-        programs: SmallVec<[ProgramId; 2]>,
-        unprepared: u32,
-        need: Need,
-        arrival: u64,
-    ) -> Self {
+    pub fn new(programs: SmallVec<[ProgramId; 2]>, need: Need, arrival: u64) -> Self {
         Self {
             programs,
-            state: State::Unprepared(unprepared),
+            state: State::Unprepared,
             need,
             urgency: Urgency::Nobody,
             class: Class::Ordinary,
@@ -204,7 +199,7 @@ impl Policy {
     pub fn admit(&mut self, mut estimate: impl FnMut(JobId) -> Estimate) {
         while let Some(id) = self.unestimated.pop_front() {
             let job = self.jobs.get(id.0 as usize);
-            if job.is_some_and(|job| job.state == State::Unprepared(0)) {
+            if job.is_some_and(|job| job.state == State::Unprepared && self.has_programs(job)) {
                 self.admit_one(id, estimate(id));
             }
         }

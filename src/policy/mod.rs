@@ -46,6 +46,11 @@ use queue::Queue;
 pub use rules::{Goal, MAX_WORKERS, Rules};
 pub use vocabulary::*;
 
+/// How much a full table of pipelines grows. Doubling would leave up to half of a large one unused.
+pub fn growth(length: usize) -> usize {
+    length / 8 + 64
+}
+
 pub struct Policy {
     rules: Rules,
     jobs: Slab<Job>,
@@ -139,7 +144,7 @@ impl Policy {
         programs.sort_unstable();
         programs.dedup();
         let id = JobId(self.jobs.vacant_key() as u32);
-        let (mut unprepared, mut broken) = (0, None);
+        let (mut unprepared, mut broken) = (false, None);
         for &program in &programs {
             self.add_user(program);
             match self.program(program).stage {
@@ -147,21 +152,19 @@ impl Policy {
                 Stage::Broken => broken = Some(program),
                 Stage::Queued | Stage::Preparing => {
                     self.waits.insert((program, id));
-                    unprepared += 1;
+                    unprepared = true;
                 }
             }
         }
-        let job = Job::new(
-            programs,
-            unprepared,
-            self.note_need(need),
-            self.next_arrival(),
-        );
+        let job = Job::new(programs, self.note_need(need), self.next_arrival());
         self.tallies.count(&job, self.rules.warm, 1);
+        if self.jobs.len() == self.jobs.capacity() {
+            self.jobs.reserve_exact(growth(self.jobs.len()));
+        }
         self.jobs.insert(job);
         match broken {
             Some(program) => self.refuse(id, Refusal::Unprepared(program)),
-            None if unprepared == 0 => self.unestimated.push_back(id),
+            None if !unprepared => self.unestimated.push_back(id),
             None => self.hasten_programs_of(id),
         }
         id

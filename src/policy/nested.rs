@@ -39,7 +39,7 @@ impl Policy {
             .find(|&&id| self.program(id).stage == Stage::Queued);
         let work = match job.state {
             State::Ready => Some(Work::Compile(id)),
-            State::Unprepared(_) => queued.map(|&id| Work::Prepare(id)),
+            State::Unprepared => queued.map(|&id| Work::Prepare(id)),
             State::Running | State::Done => None,
         };
         if let Some(work) = work {

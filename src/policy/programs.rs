@@ -1,6 +1,6 @@
 //! The preparation: programs, and the pipelines that wait for them (rules 4 and 19).
 
-use super::jobs::State;
+use super::jobs::{Job, State};
 use super::{JobId, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
 
 /// How soon a program is needed: as soon as the soonest pipeline that uses it.
@@ -132,9 +132,7 @@ impl Policy {
 
     pub(super) fn hasten_programs_of(&mut self, id: JobId) {
         let job = self.job(id);
-        if matches!(job.state, State::Unprepared(_))
-            && (self.rules.warm || job.urgency != Urgency::Nobody)
-        {
+        if job.state == State::Unprepared && (self.rules.warm || job.urgency != Urgency::Nobody) {
             let tier = Tier::of(job.need, job.urgency);
             for program in job.programs.clone() {
                 self.hasten(program, tier);
@@ -166,22 +164,24 @@ impl Policy {
         let waiters = (id, JobId(0))..=(id, JobId(u32::MAX));
         while let Some(&(_, job)) = self.waits.range(waiters.clone()).next() {
             self.waits.remove(&(id, job));
-            match self.job(job).state {
-                State::Unprepared(left) if facts.is_some() => {
-                    self.update(job, |job| job.state = State::Unprepared(left - 1));
-                    if left == 1 {
-                        self.unestimated.push_back(job);
-                    }
-                }
-                _ => self.refuse(job, Refusal::Unprepared(id)),
+            if facts.is_some() {
+                self.unestimated.push_back(job);
+            } else {
+                self.refuse(job, Refusal::Unprepared(id));
             }
         }
         self.forget_if_unused(id);
     }
 
+    pub(super) fn has_programs(&self, job: &Job) -> bool {
+        job.programs
+            .iter()
+            .all(|&id| self.program(id).stage == Stage::Prepared)
+    }
+
     pub(super) fn stop_waiting(&mut self, id: JobId) {
         let job = &self.jobs[id.0 as usize];
-        if matches!(job.state, State::Unprepared(_)) {
+        if job.state == State::Unprepared {
             for &program in &job.programs {
                 self.waits.remove(&(program, id));
             }

@@ -56,7 +56,7 @@ impl Tallies {
         tally.jobs += sign;
         tally.seconds += seconds;
         match job.state {
-            State::Unprepared(_) => tally.unestimated += sign,
+            State::Unprepared => tally.unestimated += sign,
             State::Done => {
                 tally.done += sign;
                 tally.seconds_done += seconds;

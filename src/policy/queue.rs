@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::{JobId, ProgramId, WorkerId};
 
-/// The group of jobs that follow no program. No worker ever owns it.
+/// The group of jobs that follow no program. No worker ever owns it, so it has no record.
 pub(super) const UNGROUPED: ProgramId = ProgramId(u32::MAX);
 
 /// A job's position in its lane: the least goes first.
@@ -71,6 +71,9 @@ impl Queue {
     /// `holder` is asked for a new group's owner: a worker whose cache has the program.
     pub fn insert(&mut self, entry: Entry, holder: impl FnOnce() -> Option<WorkerId>) {
         self.jobs.insert((entry.group, entry.order, entry.job));
+        if entry.group == UNGROUPED {
+            return;
+        }
         self.groups.entry(entry.group).or_insert_with(|| Group {
             seconds: 0.0,
             jobs: 0,
@@ -84,7 +87,7 @@ impl Queue {
     }
 
     pub fn remove(&mut self, entry: Entry) {
-        if self.jobs.remove(&(entry.group, entry.order, entry.job)) {
+        if self.jobs.remove(&(entry.group, entry.order, entry.job)) && entry.group != UNGROUPED {
             self.change(entry.group, |group| {
                 group.jobs -= 1;
                 group.seconds -= entry.seconds;
@@ -104,11 +107,16 @@ impl Queue {
     /// The best group that `owner` has; for `None`, the best that nobody has.
     pub fn best_group(&self, owner: Option<WorkerId>) -> Option<(Order, ProgramId)> {
         let owner = owner.map(|worker| worker as u16);
-        let &(found, rank, group) = self
-            .ranks
-            .range((owner, Order::FIRST, ProgramId(0))..)
-            .next()?;
-        (found == owner).then_some((rank, group))
+        let mut ranks = self.ranks.range((owner, Order::FIRST, ProgramId(0))..);
+        let grouped = ranks
+            .next()
+            .filter(|best| best.0 == owner)
+            .map(|&(_, rank, group)| (rank, group));
+        let ungrouped = owner.is_none().then(|| self.head(UNGROUPED)).flatten();
+        grouped
+            .into_iter()
+            .chain(ungrouped.map(|(order, _)| (order, UNGROUPED)))
+            .min()
     }
 
     pub fn jobs_in(&self, group: ProgramId) -> u32 {
@@ -150,8 +158,7 @@ impl Queue {
             return;
         };
         // A group runs on one worker, so it is as long as its jobs together.
-        let by_cost = order.is_longest_first() && id != UNGROUPED;
-        group.rank = if by_cost {
+        group.rank = if order.is_longest_first() {
             Order::longest_first(group.seconds)
         } else {
             order

@@ -23,7 +23,7 @@ pub(super) fn run(shared: &Shared, workshop: &Workshop, bin: mpsc::Receiver<Rubb
         match rubbish {
             Rubbish::Job(mut entry) => {
                 if let Some(made) = entry.made.take() {
-                    workshop.destroy(made);
+                    workshop.destroy(*made);
                 }
                 discard(entry);
             }
@@ -43,7 +43,7 @@ fn clear_out(shared: &Shared, workshop: &Workshop, table: Table) {
     table.programs.into_entries().for_each(discard);
     // A closure in flight may be building on a pipeline that it asked for.
     shared.wait_for_flights(Duration::MAX);
-    built.into_iter().for_each(|made| workshop.destroy(made));
+    built.into_iter().for_each(|made| workshop.destroy(*made));
 }
 
 /// Dropping a closure or a translator runs the host's code. Each is contained by itself, since a

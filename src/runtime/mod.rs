@@ -183,7 +183,7 @@ impl Precompiler {
     ///
     /// # Errors
     /// A compile cannot be cancelled. If one is still running, leave the device alone: call this
-    /// again, or end the process without destroying it.
+    /// again, or end the process with `_exit`, so that the driver's exit handlers do not run under it.
     pub fn shutdown(&self, timeout: Duration) -> Result<(), StillBusy> {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);

@@ -121,7 +121,7 @@ impl Pipeline {
         if slot.asked.swap(true, Relaxed) {
             return;
         }
-        let unforeseen = shared.config.no_warm || slot.frame == Some(shared.frame.load(Relaxed));
+        let unforeseen = shared.config.no_warm || slot.frame == shared.frame.load(Relaxed);
         match slot.outcome.get() {
             Some(Some(_)) => return,
             Some(None) => shared.counters.ready.add_one(),

@@ -75,7 +75,7 @@ impl State {
                 if let Some(made) = &made {
                     slot.publish(made.pipeline(), made.layout());
                 }
-                entry.made = made;
+                entry.made = made.map(Box::new);
                 shared.counters.built.add_one();
                 past::note_built(shared, slot);
                 self.settle(shared, slot.job, None);

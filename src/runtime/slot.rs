@@ -11,6 +11,8 @@ use super::sync::{AtomicBool, AtomicU32, AtomicU64};
 use crate::description::{Description, Program};
 use crate::policy::JobId;
 
+pub(super) const BEFORE_PLAY: u32 = u32::MAX;
+
 pub(super) struct Slot {
     /// Zero until it is built, and again after shutdown.
     pub pipeline: AtomicU64,
@@ -22,8 +24,8 @@ pub(super) struct Slot {
     /// The host's handles.
     pub handles: AtomicU32,
     pub job: JobId,
-    /// The frame in which it was submitted, if that was during play.
-    pub frame: Option<u32>,
+    /// The frame in which it was submitted, or [`BEFORE_PLAY`].
+    pub frame: u32,
     pub key: u64,
     pub name: Option<Box<str>>,
     pub description: Option<Arc<Description>>,

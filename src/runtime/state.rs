@@ -11,7 +11,7 @@ use super::janitor::Rubbish;
 use super::past::{self, Loading};
 use super::request::Request;
 use super::shared::Shared;
-use super::slot::{Origin, Slot};
+use super::slot::{BEFORE_PLAY, Origin, Slot};
 use super::sync::{mpsc, thread};
 use super::table::{JobEntry, ProgramEntry, Table};
 use super::timekeeper::Message;
@@ -120,10 +120,11 @@ impl State {
             skipped: false.into(),
             handles: 0.into(),
             job,
-            frame: self
-                .policy
-                .is_handed_off()
-                .then(|| shared.frame.load(Relaxed)),
+            frame: if self.policy.is_handed_off() {
+                shared.frame.load(Relaxed)
+            } else {
+                BEFORE_PLAY
+            },
             key: request.key,
             name: request.name.take(),
             description: request.recipe.description().cloned(),

@@ -9,7 +9,7 @@ use super::request::Recipe;
 use super::slot::Slot;
 use crate::cost::{Analysis, Compiler};
 use crate::description::Program;
-use crate::policy::{JobId, ProgramId, Work};
+use crate::policy::{JobId, ProgramId, Work, growth};
 
 /// What the programs that we can see say of a pipeline's compile.
 #[derive(Clone, Copy, Default)]
@@ -25,7 +25,7 @@ pub(super) struct JobEntry {
     pub slot: Arc<Slot>,
     /// Until its last try, so that a closure's captures do not outlive their use.
     pub recipe: Option<Recipe>,
-    pub made: Option<Made>,
+    pub made: Option<Box<Made>>,
     /// Prewarmed: kept although the host has no handle yet.
     pub pinned: bool,
 }
@@ -65,6 +65,9 @@ impl<T> Index<T> {
     }
 
     pub fn insert(&mut self, id: u32, key: u64, entry: T) {
+        if self.entries.len() == self.entries.capacity() {
+            self.entries.reserve_exact(growth(self.entries.len()));
+        }
         if self.entries.len() <= id as usize {
             self.entries.resize_with(id as usize + 1, || None);
         }

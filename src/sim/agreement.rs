@@ -14,8 +14,7 @@ use crate::description::Program;
 use crate::runtime::Hooks;
 use crate::{Config, Goal, Need, Precompiler, Request};
 
-#[path = "../../shaders/generate.rs"]
-mod generate;
+use crate::generate;
 
 /// The mean compile sleeps for a tenth of a second, against which a busy machine's delays are small.
 const SPEED: f64 = 0.8;

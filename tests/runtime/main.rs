@@ -1,7 +1,6 @@
 //! The host's API, on a real driver under validation and on the mock.
 
 #[path = "../../shaders/generate.rs"]
-#[allow(dead_code)]
 mod generate;
 #[cfg(feature = "sim")]
 mod on_metal_model;

@@ -92,7 +92,7 @@ fn each_kind_of_bad_pipeline_fails_by_itself_with_its_reason() {
             "SPIR-V",
         ),
         (
-            Description::compute(Stage::compute(program(1)), &huge.into()).into(),
+            Description::compute(Stage::compute(program(1)), huge).into(),
             FailureKind::Unsupported,
             "ush",
         ),

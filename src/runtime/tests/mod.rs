@@ -1,8 +1,6 @@
 //! Tests of the real runtime that need their own clock, memory readings or thread failures.
 
-#[path = "../../../shaders/generate.rs"]
-#[allow(clippy::duplicate_mod, reason = "other tests include it too")]
-mod generate;
+use crate::generate;
 #[cfg(shuttle)]
 mod interleavings;
 #[cfg(not(shuttle))]

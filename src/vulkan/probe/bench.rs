@@ -1,8 +1,6 @@
 //! Times single compiles of generated programs.
 
-#[allow(clippy::duplicate_mod, reason = "unit tests include it too")]
-#[path = "../../../shaders/generate.rs"]
-mod generate;
+use crate::generate;
 
 use std::hash::{BuildHasher, RandomState};
 use std::sync::atomic::{AtomicU64, Ordering};
