@@ -95,6 +95,12 @@ impl Host {
     }
 }
 
+fn join(threads: impl IntoIterator<Item = thread::JoinHandle<()>>) {
+    for thread in threads {
+        thread.join().unwrap();
+    }
+}
+
 fn built_or_shut_down(result: Result<vk::Pipeline, Failure>) -> Option<vk::Pipeline> {
     result
         .inspect_err(|failure| assert_eq!(failure.kind(), FailureKind::ShutDown))
@@ -113,7 +119,7 @@ fn a_release_never_takes_the_pipeline_of_a_handle_that_was_submitted_meanwhile()
         });
         let drawer = host.beside(|host| _ = host.submit(0).clone().try_get());
         drop(first);
-        [user, drawer].map(|thread| thread.join().unwrap());
+        join([user, drawer]);
     });
 }
 
@@ -144,7 +150,7 @@ fn promoting_and_presenting_wake_every_waiter() {
             [giant.outcome(), plain.outcome()],
             [Some(Ok(())), Some(Ok(()))]
         );
-        [frames, dispatch].map(|thread| thread.join().unwrap());
+        join([frames, dispatch]);
         assert_eq!(host.precompiler.counters().built, 3);
     });
 }
@@ -168,7 +174,7 @@ fn shutdown_may_meet_every_other_call() {
             host.submit(2).get().unwrap_err().kind(),
             FailureKind::ShutDown
         );
-        threads.map(|thread| thread.join().unwrap());
+        join(threads);
     });
 }
 
@@ -190,12 +196,19 @@ fn a_closure_or_translator_may_ask_for_another_pipeline() {
 fn shutdown_leaves_a_running_closure_the_pipeline_that_it_asked_for() {
     explore(|host| {
         let base = host.submit(1);
-        base.get().unwrap();
+        let (is_live, heard) = shuttle::sync::mpsc::channel();
         let _derived = host.submit_closure(0, move |host| {
-            built_or_shut_down(base.get()).inspect(|&raw| host.use_for_a_while(raw));
+            let raw = base.get().unwrap();
+            is_live.send(true).unwrap();
+            // Its own compile is in flight, so only the shutdown ends this wait.
+            host.precompiler.wait_for_all(LONG);
+            (0..20).for_each(|_| thread::yield_now());
+            // The runtime would catch a failed assertion here.
+            is_live.send(host.mock.is_live(raw)).unwrap();
         });
-        (0..20).for_each(|_| thread::yield_now());
+        heard.recv().unwrap();
         shut_down_cleanly(&host.precompiler, &host.mock);
+        assert!(heard.recv().unwrap(), "destroyed while in use");
     });
 }
 
