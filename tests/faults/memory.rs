@@ -9,7 +9,7 @@ use std::time::Duration;
 use ash::vk;
 use vk_precompile::archive::Archive;
 use vk_precompile::sim::{MockDriver, Model, Persona};
-use vk_precompile::{Config, Description, Precompiler};
+use vk_precompile::{Config, Description, Goal, Precompiler};
 
 use crate::harness::{Folder, Ran};
 use crate::support::{isolated, wait_until};
@@ -99,7 +99,7 @@ fn an_hour_of_returning_pipelines_leaves_the_heap_flat_while_state_is_saved() {
     });
 }
 
-/// Each giant's compile holds 300 MiB of a 1 GiB limit. Returns how many could not get theirs.
+/// Each giant's compile holds 500 MiB of a 1 GiB limit. Returns how many could not get theirs.
 fn giants_short_of_memory(ordinary: u32, giant_room_mb: u32) -> usize {
     static SHORT: AtomicUsize = AtomicUsize::new(0);
     let (folder, giants) = (Folder::new(), [1, 2, 3, 4, 5, 6].map(giant));
@@ -113,7 +113,7 @@ fn giants_short_of_memory(ordinary: u32, giant_room_mb: u32) -> usize {
     let mock = MockDriver::new(Model::new(Persona::MoltenVk).faults(move |compile| {
         if keys.contains(&compile.programs[0]) {
             let mut memory = Vec::<u8>::new();
-            let is_short = memory.try_reserve_exact(300 << 20).is_err();
+            let is_short = memory.try_reserve_exact(500 << 20).is_err();
             SHORT.fetch_add(is_short.into(), Relaxed);
             std::hint::black_box(&memory);
             std::thread::sleep(Duration::from_millis(200));
@@ -121,6 +121,7 @@ fn giants_short_of_memory(ordinary: u32, giant_room_mb: u32) -> usize {
         None
     }));
     let config = Config {
+        goal: Goal::FinishAll,
         giant_room_mb,
         stack_bytes: 8 << 20,
         ..workers(6)
