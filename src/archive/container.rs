@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use flate2::{Compress, Decompress, FlushCompress, FlushDecompress, Status};
+use flate2::{Compress, Decompress, DecompressError, FlushCompress, FlushDecompress, Status};
+use parking_lot::Mutex;
 
 /// Fossilize's magic, then the version that we write.
 pub(super) const FILE_HEADER: [u8; 16] = *b"\x81FOSSILIZEDB\0\0\0\x06";
@@ -149,11 +150,7 @@ impl Header {
             ZLIB => {
                 let room = size.min(stored.len().saturating_mul(BEST_DEFLATE_RATIO));
                 let mut decoded = Vec::with_capacity(room);
-                match Decompress::new(true).decompress_vec(
-                    &stored,
-                    &mut decoded,
-                    FlushDecompress::Finish,
-                ) {
+                match inflate(&stored, &mut decoded) {
                     Ok(Status::StreamEnd) => decoded,
                     _ => return Err(format!("it does not inflate to the {size} bytes it states")),
                 }
@@ -205,6 +202,18 @@ fn hex(digits: &[u8]) -> Option<u64> {
         number = number << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6));
     }
     valid.then_some(number)
+}
+
+/// Inflaters are used again. Each is a large aligned block, and one for each entry leaves glibc's
+/// heap ten times the size of what it holds.
+fn inflate(stored: &[u8], decoded: &mut Vec<u8>) -> Result<Status, DecompressError> {
+    static IDLE: Mutex<Vec<Decompress>> = Mutex::new(Vec::new());
+    let idle = IDLE.lock().pop();
+    let mut inflater = idle.unwrap_or_else(|| Decompress::new(true));
+    inflater.reset(true);
+    let status = inflater.decompress_vec(stored, decoded, FlushDecompress::Finish);
+    IDLE.lock().push(inflater);
+    status
 }
 
 pub(super) fn check_size(tag: Tag, bytes: usize) -> Result<(), String> {
