@@ -150,6 +150,7 @@ impl Config {
         let config = self.clone().resolved_for(driver);
         let service = config.compiler_service == Some(true);
         let workers = self.workers.unwrap_or(1).clamp(1, MAX_WORKERS);
+        let saves_cache = config.saved_cache == Some(true) && self.state_dir.is_some();
         Rules {
             goal: self.goal,
             workers,
@@ -162,7 +163,7 @@ impl Config {
             service,
             worker_caches: config.worker_caches == Some(true),
             caches_hold_libraries: driver == DriverKind::MoltenVk,
-            cache_programs: CACHE_PROGRAMS,
+            cache_programs: if saves_cache { 0 } else { CACHE_PROGRAMS },
             optional_programs: driver.is_metal().then_some(METAL_CACHE_PROGRAMS),
             giant_compiles: self.giant_compiles as usize,
             giant_words: self.giant_words,

@@ -5,9 +5,14 @@ use rustc_hash::FxHashSet;
 use super::queue::UNGROUPED;
 use super::{Attempt, CacheUse, JobId, Policy, ProgramId, WorkerId};
 
+/// Further pipelines of known programs fill a cache too, this many as much as one program.
+const STATES_PER_PROGRAM: usize = 32;
+
 #[derive(Default)]
 struct Cache {
     programs: FxHashSet<ProgramId>,
+    /// In states. It counts released programs too, since a cache drops nothing.
+    size: usize,
     spoiled: bool,
 }
 
@@ -18,6 +23,13 @@ pub(super) struct Caches(Vec<Cache>);
 impl Caches {
     pub fn add(&mut self) {
         self.0.push(Cache::default());
+    }
+
+    /// The number is about to name another program.
+    pub fn forget(&mut self, program: ProgramId) {
+        for cache in &mut self.0 {
+            cache.programs.remove(&program);
+        }
     }
 
     pub fn holds(&self, worker: WorkerId, program: ProgramId) -> bool {
@@ -51,15 +63,12 @@ impl Policy {
         if (job.attempt != Attempt::First && job.losses > 0) || races {
             return CacheUse::Private;
         }
-        if !rules.worker_caches && !rules.caches_hold_libraries {
-            return CacheUse::Kept;
-        }
-        let limit = rules.cache_programs
-            * if rules.worker_caches {
-                1
-            } else {
-                rules.workers
-            };
+        let users = if rules.worker_caches {
+            1
+        } else {
+            rules.workers
+        };
+        let limit = rules.cache_programs * STATES_PER_PROGRAM * users;
         let at = self.cache_of(worker);
         let cache = &mut self.caches.0[at];
         let brings_news = job
@@ -67,19 +76,19 @@ impl Policy {
             .first()
             .is_none_or(|id| !cache.programs.contains(id));
         // A cache that is still hitting gets more rope, so that a group is not cut in two.
-        let full = limit > 0 && cache.programs.len() >= if brings_news { limit } else { 2 * limit };
+        let full = limit > 0 && cache.size >= if brings_news { limit } else { 2 * limit };
         let renew = cache.spoiled || full;
         if renew {
-            cache.programs.clear();
-            cache.spoiled = false;
+            *cache = Cache::default();
         }
-        cache.programs.extend(&job.programs);
-        if job.programs.is_empty() {
-            // A closure that names no program still fills the cache.
-            cache
-                .programs
-                .insert(ProgramId(u32::MAX - 1 - (job.arrival % (1 << 30)) as u32));
-        }
+        let news = job
+            .programs
+            .iter()
+            .filter(|&&id| cache.programs.insert(id))
+            .count();
+        // A closure that names no program still brings one.
+        let news = news + usize::from(job.programs.is_empty());
+        cache.size += (news * STATES_PER_PROGRAM).max(1);
         if renew {
             CacheUse::Renewed
         } else {

@@ -113,6 +113,7 @@ impl Policy {
             let program = self.programs.remove(id.0 as usize);
             self.preparations
                 .remove(&(program.tier, program.arrival, id));
+            self.caches.forget(id);
             self.notices.push_back(Notice::ProgramGone(id));
         }
     }

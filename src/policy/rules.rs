@@ -28,7 +28,7 @@ pub struct Rules {
     pub worker_caches: bool,
     /// Caches hold Metal libraries, which take memory, stay failed and race when specialized.
     pub caches_hold_libraries: bool,
-    /// Programs that a worker's cache may hold before it is renewed.
+    /// Programs that a cache may hold, for each worker that uses it, before it is renewed.
     pub cache_programs: usize,
     /// Predicted pipelines stop once this many programs are built, so that they do not push
     /// needed ones out of a capped disk cache.

@@ -47,6 +47,23 @@ fn a_cache_is_renewed_before_it_grows_without_bound() {
 }
 
 #[test]
+fn a_cache_is_renewed_although_its_programs_were_released() {
+    for rules in [metal(Goal::GameStart, 1), plain(Goal::GameStart, 1)] {
+        let mut rig = Rig::playing(Rules {
+            cache_programs: 10,
+            ..rules
+        });
+        let mut renewals = 0;
+        for _ in 0..35 {
+            let job = rig.add(ordinary(0.1));
+            renewals += usize::from(rig.drain()[0].cache == CacheUse::Renewed);
+            rig.policy.release(job);
+        }
+        assert_eq!(renewals, 3);
+    }
+}
+
+#[test]
 fn rule_4_the_preparation_keeps_every_program_and_compiles_nothing() {
     let mut rig = Rig::new(metal(Goal::GameStart, 4));
     let programs = [(); 6].map(|()| rig.policy.add_program(None));
