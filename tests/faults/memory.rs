@@ -8,12 +8,13 @@ use std::time::Duration;
 
 use ash::vk;
 use vk_precompile::archive::Archive;
+use vk_precompile::description::{Graphics, PipelineLayout, Stage};
 use vk_precompile::sim::{MockDriver, Model, Persona};
-use vk_precompile::{Config, Description, Goal, Precompiler};
+use vk_precompile::{Config, Description, Goal, Precompiler, Program};
 
 use crate::harness::{Folder, Ran};
 use crate::support::{isolated, wait_until};
-use crate::{LARGE_GAME, LONG, NO_ENV, giant, limit_memory, numbered, program_key};
+use crate::{LARGE_GAME, LONG, NO_ENV, Shader, giant, limit_memory, numbered, program_key};
 use crate::{shut_down_cleanly, start, workers};
 
 const GIB: u64 = 1 << 30;
@@ -167,27 +168,40 @@ fn giants_queue_under_a_real_limit_in_a_large_game() {
     });
 }
 
-fn replay_within_a_gib(ordinary: u32, giants: u64) {
-    let folder = Folder::new();
-    let pipelines = (0..ordinary).map(numbered).chain((0..giants).map(giant));
-    folder.archive("game.foz", &Vec::from_iter(pipelines));
+fn replay_within_a_gib(pipelines: impl Iterator<Item = Description>) {
+    let (folder, pipelines) = (Folder::new(), Vec::from_iter(pipelines));
+    folder.archive("game.foz", &pipelines);
     // As on a machine with sixteen cores, whose stacks alone would fill the limit.
     let mut command = folder.command("replay game.foz --json --workers 16 --state-dir state");
     // SAFETY: it makes one system call.
     unsafe { command.pre_exec(|| limit_memory(GIB)) };
     assert_eq!(
         Ran::of(&mut command).tally(),
-        [u64::from(ordinary) + giants, 0, 0]
+        [pipelines.len() as u64, 0, 0]
     );
 }
 
 #[test]
 fn many_workers_replay_under_a_real_limit() {
-    replay_within_a_gib(300, 0);
+    replay_within_a_gib((0..300).map(numbered));
+}
+
+/// Debian's lavapipe holds some 400 KB for each of these until it is made to free them.
+#[test]
+fn graphics_pipelines_do_not_pile_up_in_the_driver() {
+    let vertex = Program::new(Shader::vertex(0, 500).spirv());
+    replay_within_a_gib((0..3000).map(|seed| {
+        let fragment = Program::new(Shader::fragment(seed, 600).spirv());
+        Description::graphics(
+            [Stage::vertex(vertex.clone()), Stage::fragment(fragment)],
+            PipelineLayout::default(),
+            Graphics::rendering(&[vk::Format::R8G8B8A8_UNORM]),
+        )
+    }));
 }
 
 #[test]
 #[ignore = "needs minutes in a debug build"]
 fn a_large_game_replays_on_a_real_driver_under_a_real_limit() {
-    replay_within_a_gib(LARGE_GAME, 4);
+    replay_within_a_gib((0..LARGE_GAME).map(numbered).chain((0..4).map(giant)));
 }

@@ -90,9 +90,9 @@ impl Replay {
         let entries = archive.counts()?.pipelines();
 
         let before_start = began.elapsed();
-        let precompiler = Precompiler::new(device, config)?;
+        let precompiler = Precompiler::new(device.clone(), config)?;
         let mut run = Run {
-            watch: Watch::start(&precompiler, entries)?,
+            watch: Watch::start(&precompiler, &device, entries)?,
             precompiler: &precompiler,
             submitted: Vec::with_capacity(entries),
             tally: Tally::default(),

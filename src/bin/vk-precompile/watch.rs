@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
-use vk_precompile::{Goal, Precompiler};
+use vk_precompile::ash::vk;
+use vk_precompile::{Device, Goal, Precompiler};
 
 use crate::output::BAR;
 
@@ -17,13 +18,18 @@ static INTERRUPTED: AtomicBool = AtomicBool::new(false);
 
 pub struct Watch<'a> {
     precompiler: &'a Precompiler,
+    device: &'a Device,
     entries: usize,
     read: usize,
     next_tick: Instant,
 }
 
 impl<'a> Watch<'a> {
-    pub fn start(precompiler: &'a Precompiler, entries: usize) -> Result<Self, Box<dyn Error>> {
+    pub fn start(
+        precompiler: &'a Precompiler,
+        device: &'a Device,
+        entries: usize,
+    ) -> Result<Self, Box<dyn Error>> {
         ctrlc::set_handler(|| INTERRUPTED.store(true, Relaxed))?;
         BAR.set_style(ProgressStyle::with_template(
             "{bar:30} {percent:>3}% {wide_msg}",
@@ -33,6 +39,7 @@ impl<'a> Watch<'a> {
         BAR.set_draw_target(ProgressDrawTarget::stderr());
         Ok(Self {
             precompiler,
+            device,
             entries,
             read: 0,
             next_tick: Instant::now() + TICK,
@@ -49,6 +56,7 @@ impl<'a> Watch<'a> {
         if Instant::now() >= self.next_tick {
             self.next_tick = Instant::now() + TICK;
             self.present();
+            self.let_driver_free();
             self.draw();
         }
         !INTERRUPTED.load(Relaxed)
@@ -68,6 +76,23 @@ impl<'a> Watch<'a> {
         let is_playing = self.precompiler.config().goal == Goal::GameStart;
         if is_playing && self.precompiler.handoff_time().is_some() {
             self.precompiler.present();
+        }
+    }
+
+    /// Older lavapipes free a destroyed pipeline only at the next submission, so a replay that made
+    /// none would keep them all.
+    fn let_driver_free(&self) {
+        let is_lavapipe = self.device.profile().driver.starts_with("llvmpipe");
+        if let Some(family) = self.device.queue_family().filter(|_| is_lavapipe) {
+            let (device, nothing) = (self.device.raw(), [vk::SubmitInfo::default()]);
+            // SAFETY: the device has this queue, and only this thread uses it.
+            unsafe {
+                let queue = device.get_device_queue(family, 0);
+                // A failure only leaves the memory in use.
+                let _ = device
+                    .queue_submit(queue, &nothing, vk::Fence::null())
+                    .and_then(|()| device.queue_wait_idle(queue));
+            }
         }
     }
 
