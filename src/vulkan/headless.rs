@@ -9,7 +9,7 @@ use super::messages::Listener;
 use super::registry::REGISTRY;
 use super::setup::APPLE_SILICON;
 use super::support::{NEWEST_VERSION, Physical, extension_names};
-use super::{Device, Setup, SetupError};
+use super::{Device, Profile, Setup, SetupError};
 
 /// Where a Mac may have a loader, or MoltenVK without one, that the system does not search.
 const MAC_LIBRARIES: [&str; 6] = [
@@ -27,6 +27,9 @@ const EXTENSIONS_OFF: &str = "AMD_negative_viewport_height AMD_shader_fragment_m
     EXT_buffer_device_address NV_shading_rate_image fragment_density_map _video_ _NVX_ _present_ \
     _display_ _diagnostic _debug_ _performance_ _fault _report _validation optical_flow low_latency \
     anti_lag data_graph external_compute_queue descriptor_heap";
+
+/// The same for the extensions that all others for ray tracing depend on.
+const RAY_TRACING: &str = "acceleration_structure NV_ray_tracing";
 
 /// Parts of the names of features that change every pipeline's code or its key in the driver's
 /// cache. They are on only if recorded, so that a replay warms the entries that the game will use.
@@ -65,6 +68,8 @@ pub struct Headless {
     /// The features that a game recorded as enabled, such as `robustBufferAccess`. Those that
     /// change the code of every pipeline are on only if they are listed here.
     pub recorded_features: Option<Vec<String>>,
+    /// Leaves acceleration structures off, and all that needs them, which can save set-up time.
+    pub without_ray_tracing: bool,
     /// Instance layers to enable.
     pub layers: Vec<CString>,
     /// Is given each error that the driver or a layer reports, in place of the log. It must not
@@ -83,12 +88,15 @@ impl Device {
 impl Headless {
     /// Creates the instance and the device. Both are destroyed with the device's last clone.
     pub fn create(self) -> Result<Device, SetupError> {
-        self.create_after(|_| ())
+        self.create_after(|_, _| ())
     }
 
     /// As [`Self::create`], but calls `decide` once the driver is loaded, which is the slow part.
     /// So `recorded_features` can be found meanwhile on another thread, and be set there.
-    pub fn create_after(mut self, decide: impl FnOnce(&mut Self)) -> Result<Device, SetupError> {
+    pub fn create_after(
+        mut self,
+        decide: impl FnOnce(&mut Self, &Profile),
+    ) -> Result<Device, SetupError> {
         let entry = self.entry.clone().map_or_else(load_entry, Ok)?;
         let setup = self.create_instance(&entry)?;
         // A messenger silences the validation layer's own output, so its errors go to the log.
@@ -105,11 +113,11 @@ impl Headless {
         let (physical, family) = best_gpu(setup.instance()).ok_or(SetupError::NoDriver)?;
         // SAFETY: the instance listed it.
         let gpu = unsafe { setup.physical(physical) };
+        decide(&mut self, &Profile::of(&gpu));
         let mut names = setup.foundation(&gpu);
-        let extensions = usable_extensions(&setup, &gpu);
+        let extensions = usable_extensions(&setup, &gpu, self.without_ray_tracing);
         names.add_extensions(&extensions);
         let mut features = gpu.features(&names);
-        decide(&mut self);
         features.retain(|feature| self.enables(feature));
 
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
@@ -202,13 +210,18 @@ fn rank(kind: vk::PhysicalDeviceType) -> u8 {
 }
 
 /// The device's extensions that the registry table knows, less any whose own needs are not met.
-fn usable_extensions<'a>(setup: &Setup, gpu: &'a Physical) -> Vec<&'a CStr> {
+fn usable_extensions<'a>(
+    setup: &Setup,
+    gpu: &'a Physical,
+    without_ray_tracing: bool,
+) -> Vec<&'a CStr> {
     let mut usable: Vec<_> = extension_names(&gpu.extensions)
         .filter_map(|name| {
             let text = name
                 .to_str()
                 .ok()
-                .filter(|text| !has_part(text, EXTENSIONS_OFF))?;
+                .filter(|text| !has_part(text, EXTENSIONS_OFF))
+                .filter(|text| !(without_ray_tracing && has_part(text, RAY_TRACING)))?;
             Some((name, *REGISTRY.extensions.get(text)?))
         })
         .collect();

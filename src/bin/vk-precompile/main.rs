@@ -1,5 +1,6 @@
 //! The `vk-precompile` command: a thin shell over the crate's public API.
 
+mod device;
 mod doctor;
 mod inspect;
 mod merge;

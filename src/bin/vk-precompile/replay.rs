@@ -8,7 +8,6 @@ use std::time::{Duration, Instant};
 use serde::Serialize;
 use serde_json::json;
 use vk_precompile::archive::{Archive, Recorded, Unreadable};
-use vk_precompile::vulkan::{Device, Headless, SetupError};
 use vk_precompile::{Config, FailureKind, Goal, Need, Pipeline, Precompiler, Request};
 
 use crate::output::{Outcome, Report, Status, pipeline_name};
@@ -86,7 +85,7 @@ impl Replay {
         // As one archive the list comes first, and may name objects that only the others hold.
         let archive = Archive::open(self.first.iter().chain(&self.archives))?;
         let config = self.config()?;
-        let device = open_device(&archive)?;
+        let device = crate::device::open(&archive, self.state_dir.is_none())?;
         let entries = archive.counts()?.pipelines();
 
         let before_start = began.elapsed();
@@ -153,22 +152,6 @@ impl Replay {
             ..Config::default()
         })
     }
-}
-
-/// The recorded features may be anywhere in the archive, so it is indexed while the driver loads.
-fn open_device(archive: &Archive) -> Result<Device, SetupError> {
-    let recorded = || {
-        archive
-            .application()
-            .map(|application| application.features())
-    };
-    std::thread::scope(|scope| {
-        let ahead = std::thread::Builder::new().spawn_scoped(scope, recorded);
-        Headless::default().create_after(|options| {
-            let found = ahead.ok().and_then(|thread| thread.join().ok());
-            options.recorded_features = found.unwrap_or_else(recorded);
-        })
-    })
 }
 
 struct Run<'a> {
