@@ -45,10 +45,9 @@ enum Command {
     Simulate(simulate::Simulate),
 }
 
-/// glibc reserves 64 MiB of address space for each thread's heap. Under a limit on that space, the
-/// driver would run out with little memory in use.
+/// The process is ours, so glibc's heaps can be made to suit the driver's compiler.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn share_heaps_if_limited() {
+fn tune_heaps() {
     let mut limit = libc::rlimit {
         rlim_cur: 0,
         rlim_max: 0,
@@ -58,14 +57,19 @@ fn share_heaps_if_limited() {
         if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0
             && limit.rlim_cur != libc::RLIM_INFINITY
         {
+            // Each thread's heap reserves 64 MiB, which would use the limit up.
             libc::mallopt(libc::M_ARENA_MAX, 2);
+        } else {
+            // What one compile gives back to the system, the next would fault in again.
+            libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
+            libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
         }
     }
 }
 
 fn main() -> ExitCode {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    share_heaps_if_limited();
+    tune_heaps();
     let Arguments { command, json } = Arguments::parse();
     if let Command::Replay(replay) = &command {
         // SAFETY: no thread has been started yet.
