@@ -38,6 +38,19 @@ pub(super) struct Shared {
 }
 
 impl Shared {
+    /// The lock is held for microseconds, but `lock` yields almost at once, and with every CPU
+    /// compiling that costs the host a whole time slice. So it spins first.
+    pub fn lock_for_host(&self) -> MutexGuard<'_, State> {
+        #[cfg(not(all(test, shuttle)))]
+        for _ in 0..1000 {
+            if let Some(state) = self.state.try_lock() {
+                return state;
+            }
+            std::hint::spin_loop();
+        }
+        self.state.lock()
+    }
+
     /// The policy's time.
     pub fn now(&self) -> Time {
         let passed = (self.hooks.clock)().saturating_sub(self.origin);
