@@ -55,35 +55,21 @@ impl Modules {
     }
 
     pub fn program(self: &Arc<Self>, hash: u64) -> Option<Program> {
-        let entry = self.entries.find(Name {
-            tag: Tag::MODULE,
-            hash,
-        })?;
-        // Real SPIR-V takes about one and a half bytes a word as varints.
-        Some(Program::stored(
-            hash,
-            self.clone(),
-            entry.header.decoded / 3 * 2,
-        ))
+        self.entries.find(name_of(hash))?;
+        Some(Program::stored(hash, self.clone()))
     }
 }
 
 impl ModuleStore for Modules {
     fn is_sound(&self, hash: u64) -> bool {
-        self.entries.is_sound(Name {
-            tag: Tag::MODULE,
-            hash,
-        })
+        self.entries.is_sound(name_of(hash))
     }
 
     fn words(&self, hash: u64) -> Result<Arc<[u32]>, String> {
         if let Some(words) = self.recent.lock().words.get(&hash) {
             return Ok(words.clone());
         }
-        let name = Name {
-            tag: Tag::MODULE,
-            hash,
-        };
+        let name = name_of(hash);
         let entry = self
             .entries
             .find(name)
@@ -113,6 +99,11 @@ impl Recent {
         }
         self.oldest_first.push_back(hash);
     }
+}
+
+fn name_of(hash: u64) -> Name {
+    let tag = Tag::MODULE;
+    Name { tag, hash }
 }
 
 fn decode(hash: u64, payload: &[u8]) -> Result<Arc<[u32]>, String> {

@@ -5,9 +5,6 @@ use std::sync::{Arc, OnceLock};
 
 use super::key::Identity;
 
-/// Guessed for a program that is not translated yet: an ordinary shader.
-const UNTRANSLATED_WORDS: usize = 2000;
-
 /// One shader as SPIR-V. Cheap to clone; programs with equal [keys](Self::key) are the same program.
 #[derive(Clone)]
 pub struct Program(Arc<Inner>);
@@ -22,7 +19,7 @@ struct Inner {
 enum Source {
     Words(Arc<[u32]>),
     Translated(Arc<Translation>),
-    Stored(Arc<dyn ModuleStore>, u32),
+    Stored(Arc<dyn ModuleStore>),
 }
 
 struct Translation {
@@ -83,8 +80,8 @@ impl Program {
         Identity::of(&[source_key, translator_version]).key
     }
 
-    pub(crate) fn stored(key: u64, store: Arc<dyn ModuleStore>, size_hint: u32) -> Self {
-        Self::with_source(key, Source::Stored(store, size_hint))
+    pub(crate) fn stored(key: u64, store: Arc<dyn ModuleStore>) -> Self {
+        Self::with_source(key, Source::Stored(store))
     }
 
     fn with_source(key: u64, source: Source) -> Self {
@@ -115,15 +112,6 @@ impl Program {
         self.0.key
     }
 
-    /// The size in words, or a guess if the words are not at hand. Never reads or translates.
-    pub fn size_hint(&self) -> usize {
-        match &self.0.source {
-            Source::Words(words) => words.len(),
-            Source::Translated(made) => made.words.get().map_or(UNTRANSLATED_WORDS, |w| w.len()),
-            Source::Stored(_, words) => *words as usize,
-        }
-    }
-
     /// The SPIR-V. Runs the translator or reads the archive if need be, with no lock held.
     ///
     /// # Errors
@@ -131,7 +119,7 @@ impl Program {
     pub fn words(&self) -> Result<Arc<[u32]>, String> {
         match &self.0.source {
             Source::Words(words) => Ok(words.clone()),
-            Source::Stored(store, _) => store.words(self.0.key),
+            Source::Stored(store) => store.words(self.0.key),
             Source::Translated(translation) => match translation.words.get() {
                 Some(words) => Ok(words.clone()),
                 None => {
@@ -145,7 +133,7 @@ impl Program {
     /// False for an archive's module whose checksum is wrong. Reads it, but does not inflate it.
     pub(crate) fn is_sound(&self) -> bool {
         match &self.0.source {
-            Source::Stored(store, _) => store.is_sound(self.0.key),
+            Source::Stored(store) => store.is_sound(self.0.key),
             _ => true,
         }
     }
@@ -167,7 +155,7 @@ impl Program {
         match &self.0.source {
             Source::Words(words) => Some(words.clone()),
             Source::Translated(translation) => translation.words.get().cloned(),
-            Source::Stored(..) => None,
+            Source::Stored(_) => None,
         }
     }
 

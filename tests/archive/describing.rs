@@ -29,8 +29,8 @@ fn a_translator_runs_once_and_only_for_its_words() {
     assert_eq!(*program.words().unwrap(), [4, 5, 6]);
     let named = description.stages()[0].program().unwrap();
     assert_eq!(
-        (named.words(), named.name(), named.size_hint()),
-        (program.words(), Some("sky"), 3)
+        (named.words(), named.name()),
+        (program.words(), Some("sky"))
     );
     assert_eq!(runs.load(Ordering::Relaxed), 2);
     assert_ne!(

@@ -1,9 +1,9 @@
 //! `replay` on a driver that ends the process on one pipeline.
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
 
 use crate::harness::{Folder, Ran, name};
+use crate::support::metal_layer;
 use crate::{numbered, program_key};
 
 #[test]
@@ -12,12 +12,8 @@ fn by_the_third_replay_the_crashing_pipeline_is_named_and_every_other_is_built()
     let culprit = &pipelines[7];
     folder.archive("game.foz", &pipelines);
 
-    let libraries = Path::new(env!("CARGO_BIN_EXE_vk-precompile")).with_file_name("examples");
-    let manifests = Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/metal_layer");
     let mut replay = folder.command("replay game.foz --json --workers 4 --state-dir state");
-    replay.envs([("LD_LIBRARY_PATH", libraries), ("VK_LAYER_PATH", manifests)]);
-    replay.envs([
-        ("VK_INSTANCE_LAYERS", "VK_LAYER_PRECOMPILE_metal_model"),
+    replay.envs(metal_layer()).envs([
         ("METAL_MODEL_SPEED", "20"),
         (
             "METAL_MODEL_CRASHER",

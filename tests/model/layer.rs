@@ -11,22 +11,12 @@ use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout, Sta
 use vk_precompile::{Description, Program};
 
 use crate::generate::Shader;
+use crate::support::metal_layer;
 
 fn under_the_layer(settings: &[(&str, &str)]) -> Command {
-    let binary = Path::new(env!("CARGO_BIN_EXE_vk-precompile"));
-    let libraries = binary.with_file_name("examples");
-    assert!(
-        libraries.join("libmetal_layer.so").exists(),
-        "run `cargo build --features cli --example metal_layer` first"
-    );
-    let mut command = Command::new(binary);
+    let mut command = Command::new(env!("CARGO_BIN_EXE_vk-precompile"));
     command
-        .env(
-            "VK_LAYER_PATH",
-            Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/metal_layer"),
-        )
-        .env("LD_LIBRARY_PATH", libraries)
-        .env("VK_INSTANCE_LAYERS", "VK_LAYER_PRECOMPILE_metal_model")
+        .envs(metal_layer())
         .env("METAL_MODEL_SPEED", "20")
         .env("METAL_MODEL_COSTS", "mean")
         .envs(settings.iter().copied());

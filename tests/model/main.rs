@@ -7,3 +7,6 @@ mod generate;
 #[cfg(all(feature = "cli", target_os = "linux"))]
 mod layer;
 mod starts;
+#[cfg(all(feature = "cli", target_os = "linux"))]
+#[path = "../support/mod.rs"]
+mod support;

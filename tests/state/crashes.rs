@@ -277,21 +277,10 @@ fn the_third_replay_names_the_pipeline_and_builds_the_others() {
         vk_precompile::archive::Writer::append(folder.path().join("game.foz")).unwrap();
     (0..8).for_each(|seed| _ = writer.write(&pipeline(seed)).unwrap());
     let replay = || {
-        let binary = Path::new(env!("CARGO_BIN_EXE_vk-precompile"));
-        let layer = binary.with_file_name("examples");
-        assert!(
-            layer.join("libmetal_layer.so").exists(),
-            "build the metal_layer example first"
-        );
-        std::process::Command::new(binary)
+        std::process::Command::new(env!("CARGO_BIN_EXE_vk-precompile"))
             .args(["replay", "game.foz", "--state-dir", "state", "--json"])
             .current_dir(&folder)
-            .env(
-                "VK_LAYER_PATH",
-                concat!(env!("CARGO_MANIFEST_DIR"), "/examples/metal_layer"),
-            )
-            .env("LD_LIBRARY_PATH", layer)
-            .env("VK_INSTANCE_LAYERS", "VK_LAYER_PRECOMPILE_metal_model")
+            .envs(crate::support::metal_layer())
             .env("METAL_MODEL_SPEED", "100")
             .env("METAL_MODEL_CRASHER", format!("{:x}", id(CULPRIT)))
             .output()

@@ -138,6 +138,25 @@ impl Driver {
     }
 }
 
+/// The environment that puts a process under the model of Metal's compiler service.
+#[cfg(all(target_os = "linux", feature = "cli"))]
+pub fn metal_layer() -> [(&'static str, PathBuf); 3] {
+    let libraries = PathBuf::from(env!("CARGO_BIN_EXE_vk-precompile")).with_file_name("examples");
+    assert!(
+        libraries.join("libmetal_layer.so").exists(),
+        "run `cargo build --features cli --example metal_layer` first"
+    );
+    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/metal_layer");
+    [
+        ("LD_LIBRARY_PATH", libraries),
+        ("VK_LAYER_PATH", manifests.into()),
+        (
+            "VK_INSTANCE_LAYERS",
+            "VK_LAYER_PRECOMPILE_metal_model".into(),
+        ),
+    ]
+}
+
 /// Runs the calling test again in a process of its own with `env` added, and `body` only there.
 ///
 /// Call it once in a test. It is for what a process has only one of: the environment, the choice
