@@ -60,13 +60,13 @@ pub(super) struct Game {
 }
 
 impl Scenario {
-    pub(super) fn game(self, seed: u64) -> Game {
+    pub(super) fn game(self, seed: u64, scale: usize) -> Game {
         let rng = &mut Rng::with_seed(seed);
         match self {
-            Self::OpenWorld => open_world(rng),
-            Self::Variants => variants(rng),
+            Self::OpenWorld => open_world(scale, rng),
+            Self::Variants => variants(scale, rng),
             Self::SmallLaptop => {
-                let mut game = open_world(rng);
+                let mut game = open_world(scale, rng);
                 game.cpus = 8;
                 game.machine.connections = 4;
                 game.machine.memory_bytes = 8 * GIB;
@@ -158,12 +158,12 @@ impl Game {
     }
 }
 
-fn open_world(rng: &mut Rng) -> Game {
-    let ordinary = 38_809 - 24;
+fn open_world(scale: usize, rng: &mut Rng) -> Game {
+    let ordinary = (38_809 - 24) * scale;
     let mut programs = ordinary_programs(ordinary, rng);
     let slowest = rng.usize(..24);
-    for index in 0..24 {
-        let (gib, weight) = match index {
+    for index in 0..24 * scale {
+        let (gib, weight) = match index % 24 {
             0..16 => (COMPUTE_GIANT_GIB, 0.0..1000.0),
             16..20 => (MESH_GIANT_GIB, 1000.0..4000.0),
             _ => (HEAVY_GIB, 1000.0..4000.0),
@@ -174,16 +174,18 @@ fn open_world(rng: &mut Rng) -> Game {
     let mut pipelines: Vec<_> = (0..programs.len())
         .map(|program| smallvec![program])
         .collect();
-    pipelines.resize_with(42_000, || smallvec![rng.usize(..ordinary)]);
+    pipelines.resize_with(42_000 * scale, || smallvec![rng.usize(..ordinary)]);
     Game::new(programs, pipelines, rng)
 }
 
 /// 800 fragment programs, each on one of 200 vertex programs. Some have far more states than others.
-fn variants(rng: &mut Rng) -> Game {
-    let programs = ordinary_programs(1000, rng);
-    let pair = |material: usize| smallvec![material % 200, 200 + material];
-    let mut pipelines: Vec<_> = (0..800).map(pair).collect();
-    pipelines.resize_with(13_492, || pair((800.0 * rng.f64().powi(2)) as usize));
+fn variants(scale: usize, rng: &mut Rng) -> Game {
+    let (vertices, materials) = (200 * scale, 800 * scale);
+    let programs = ordinary_programs(vertices + materials, rng);
+    let pair = |material: usize| smallvec![material % vertices, vertices + material];
+    let mut pipelines: Vec<_> = (0..materials).map(pair).collect();
+    let popular = || pair((materials as f64 * rng.f64().powi(2)) as usize);
+    pipelines.resize_with(13_492 * scale, popular);
     let mut game = Game::new(programs, pipelines, rng);
 
     // A few dear programs with many states would otherwise move the mean state compile far.
@@ -300,8 +302,8 @@ mod tests {
 
     #[test]
     fn scenarios_have_the_fields_sizes() {
-        let sizes = |scenario: Scenario| {
-            let game = scenario.game(1);
+        let sizes = |scenario: Scenario, scale| {
+            let game = scenario.game(1, scale);
             let all = 0..game.pipelines.len();
             assert!(
                 game.programs
@@ -314,14 +316,16 @@ mod tests {
                 all.filter(|&index| game.is_giant(index)).count(),
             )
         };
-        assert_eq!(sizes(Scenario::OpenWorld), (42_000, 38_809, 24));
-        assert_eq!(sizes(Scenario::SmallLaptop), (42_000, 38_809, 24));
-        assert_eq!(sizes(Scenario::Variants), (13_492, 1000, 0));
+        assert_eq!(sizes(Scenario::OpenWorld, 1), (42_000, 38_809, 24));
+        assert_eq!(sizes(Scenario::SmallLaptop, 1), (42_000, 38_809, 24));
+        assert_eq!(sizes(Scenario::Variants, 1), (13_492, 1000, 0));
+        assert_eq!(sizes(Scenario::OpenWorld, 2), (84_000, 77_618, 48));
+        assert_eq!(sizes(Scenario::Variants, 2), (26_984, 2000, 0));
     }
 
     #[test]
     fn the_list_predicts_play_in_part() {
-        let game = Scenario::OpenWorld.game(1);
+        let game = Scenario::OpenWorld.game(1, 1);
         let list: rustc_hash::FxHashSet<_> = game.list.iter().collect();
         let listed = game
             .play

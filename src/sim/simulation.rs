@@ -29,6 +29,8 @@ pub struct Simulation {
     pub policy: Preset,
     /// Draws the game's costs, its list and its play.
     pub seed: u64,
+    /// The game is this many times the scenario's size, from 1 to [`Self::MAX_SCALE`].
+    pub scale: u8,
     /// What a repeated library costs.
     pub repeats: Repeats,
     /// Whether the game has a list from an earlier session.
@@ -72,12 +74,16 @@ pub struct Figures {
 }
 
 impl Simulation {
+    /// The largest [`scale`](Self::scale). A larger one counts as this.
+    pub const MAX_SCALE: u8 = 20;
+
     /// A game's start with a list, at seed 1, where repeated libraries are costly.
     pub fn new(scenario: Scenario, policy: Preset) -> Self {
         Self {
             scenario,
             policy,
             seed: 1,
+            scale: 1,
             repeats: Repeats::Costly,
             list: true,
             goal: Goal::GameStart,
@@ -103,7 +109,8 @@ impl Simulation {
     }
 
     fn game(&self) -> Game {
-        let mut game = self.scenario.game(self.seed);
+        let scale = self.scale.clamp(1, Self::MAX_SCALE);
+        let mut game = self.scenario.game(self.seed, scale.into());
         game.machine.repeats = self.repeats;
         game
     }

@@ -19,6 +19,10 @@ pub struct Simulate {
     /// Draws the game's costs, its list and its play.
     #[arg(long, value_name = "N", default_value_t = 1)]
     seed: u64,
+    /// Make the game this many times as large, on the same machine.
+    #[arg(long, value_name = "N", default_value_t = 1)]
+    #[arg(value_parser = clap::value_parser!(u8).range(1..=Simulation::MAX_SCALE.into()))]
+    scale: u8,
     /// What a library costs when Metal has compiled it before.
     #[arg(long, value_name = "COST", default_value = "costly")]
     repeats: Repeats,
@@ -37,6 +41,7 @@ impl Simulate {
     pub fn run(self) -> Outcome {
         let simulation = Simulation {
             seed: self.seed,
+            scale: self.scale,
             repeats: self.repeats,
             list: !self.no_list,
             goal: if self.finish_all {

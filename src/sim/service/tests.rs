@@ -55,7 +55,7 @@ fn ends(machine: Machine, calls: &[Call]) -> Vec<f64> {
 
 /// Compiles a second for the open world's ordinary pipelines on 16 workers.
 fn rate(cache_of: impl Fn(usize) -> u64) -> f64 {
-    let game = Scenario::OpenWorld.game(1);
+    let game = Scenario::OpenWorld.game(1, 1);
     let mut service = Service::new(game.machine);
     let mut work = (0..game.pipelines.len()).filter(|&pipeline| !game.is_giant(pipeline));
     let mut idle: Vec<usize> = (0..game.cpus).collect();
