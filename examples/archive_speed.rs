@@ -3,73 +3,32 @@
 //! `cargo run --release --example archive_speed -- OUT.foz [PIPELINES]` leaves the game in
 //! `OUT.foz`, for replays.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::error::Error;
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
-use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
+use std::time::Instant;
 
 use ash::vk;
 use vk_precompile::archive::{Archive, Writer, merge};
 use vk_precompile::description::*;
 
+#[path = "common/counting.rs"]
+mod counting;
 #[path = "../shaders/generate.rs"]
 mod generate;
 use generate::Shader;
 
-struct Counting;
-
-static LIVE_BYTES: AtomicIsize = AtomicIsize::new(0);
-
-// SAFETY: it passes each call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.fetch_add(layout.size() as isize, Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.fetch_sub(layout.size() as isize, Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-/// CPU time, which other processes disturb less than the wall clock.
-#[cfg(unix)]
-fn cpu_seconds() -> f64 {
-    let mut time = libc::timespec {
-        tv_sec: 0,
-        tv_nsec: 0,
-    };
-    // SAFETY: `time` is valid to write.
-    unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) };
-    time.tv_sec as f64 + time.tv_nsec as f64 / 1e9
-}
-
-#[cfg(not(unix))]
-fn cpu_seconds() -> f64 {
-    std::time::UNIX_EPOCH
-        .elapsed()
-        .unwrap_or_default()
-        .as_secs_f64()
-}
-
 /// Prints the time that `work` takes, and the memory that its result holds.
 fn measure<T>(what: &str, pipelines: usize, work: impl FnOnce() -> T) -> T {
-    let (start, before) = (cpu_seconds(), LIVE_BYTES.load(Relaxed));
-    let result = black_box(work());
-    let (seconds, bytes) = (cpu_seconds() - start, LIVE_BYTES.load(Relaxed) - before);
+    let start = Instant::now();
+    let (result, bytes) = counting::heap_growth(|| black_box(work()));
+    let seconds = start.elapsed().as_secs_f64();
     println!(
         "{what:<28}{:>10.1} ms{:>10.2} µs{:>8} bytes a pipeline",
         seconds * 1e3,
         seconds * 1e6 / pipelines as f64,
-        bytes.max(0) as usize / pipelines
+        bytes / pipelines
     );
     result
 }

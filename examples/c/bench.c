@@ -8,21 +8,12 @@
 #include <vk_precompile.h>
 
 #include "game.h"
+#include "timing.h"
 
 enum { READERS = 8, READY_PIPELINES = 256 };
 
 static Game game;
 static size_t divisor = 1;
-
-static double seconds_on(clockid_t clock) {
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-static double now(void) {
-    return seconds_on(CLOCK_MONOTONIC);
-}
 
 static VkpPrecompiler *start(void) {
     VkpHost host = {vkGetInstanceProcAddr, game.instance, game.gpu, game.device, NULL, NULL};
@@ -122,11 +113,6 @@ static VkResult create_timed(void *seconds, VkPipelineCache cache,
     return result;
 }
 
-static int ascending(const void *left, const void *right) {
-    double a = *(const double *)left, b = *(const double *)right;
-    return (a > b) - (a < b);
-}
-
 // From submit until get returns, less the compile itself, while every worker has other work.
 static void time_blocked_dispatches(void) {
     size_t samples = 1000 / divisor + 1, load = 100 * samples;
@@ -150,9 +136,9 @@ static void time_blocked_dispatches(void) {
         vkp_total_progress(vkp, &progress);
         loaded += progress.done < progress.total;
     }
-    qsort(overheads, samples, sizeof *overheads, ascending);
     printf("blocked dispatch beyond its compile: %.3f ms median, %.3f ms p99; %zu of %zu under load\n",
-           1e3 * overheads[samples / 2], 1e3 * overheads[samples * 99 / 100], loaded, samples);
+           1e3 * percentile(overheads, samples, 50), 1e3 * percentile(overheads, samples, 99),
+           loaded, samples);
     stop(vkp, queued, load);
     free(queued);
     free(overheads);

@@ -1,6 +1,8 @@
 //! The faults that players meet, through the public API. docs/reliability.md lists the promises.
 #![cfg(all(feature = "cli", target_os = "linux"))]
 
+#[path = "../../examples/common/counting.rs"]
+mod counting;
 mod crashes;
 #[path = "../../shaders/generate.rs"]
 mod generate;

@@ -1,9 +1,7 @@
 //! Memory under a real limit, and over a long session. Each test has a process of its own.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::collections::VecDeque;
 use std::os::unix::process::CommandExt;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use ash::vk;
@@ -12,34 +10,13 @@ use vk_precompile::description::{Graphics, PipelineLayout, Stage};
 use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::{Config, Description, Goal, Precompiler, Program};
 
+use crate::counting::heap_growth;
 use crate::harness::{Folder, Ran};
 use crate::support::{isolated, wait_until};
 use crate::{LARGE_GAME, LONG, NO_ENV, Shader, giant, limit_memory, numbered, program_key};
 use crate::{shut_down_cleanly, start, workers};
 
 const GIB: u64 = 1 << 30;
-
-static LIVE_BYTES: AtomicUsize = AtomicUsize::new(0);
-
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
-// SAFETY: it only passes each call on to the system's allocator.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        LIVE_BYTES.fetch_add(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        LIVE_BYTES.fetch_sub(layout.size(), Relaxed);
-        // SAFETY: the caller's promise.
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
 
 /// Plays an hour in which five pipelines a second come and go, and returns how much the heap grew
 /// in the last fifty minutes.
@@ -62,11 +39,11 @@ fn growth_over_an_hour(config: Config, pipeline: impl Fn(u32) -> Description) ->
         held.clear();
         assert!(precompiler.wait_for_all(LONG));
         wait_until("the releases", || mock.live(vk::ObjectType::PIPELINE) == 0);
-        LIVE_BYTES.load(Relaxed)
     };
-    let (early, late) = (play(0..10), play(10..60));
+    play(0..10);
+    let ((), growth) = heap_growth(|| play(10..60));
     shut_down_cleanly(&precompiler, &mock);
-    late.saturating_sub(early)
+    growth
 }
 
 /// Less than eight bytes for each of the 15,000 pipelines, and room for tables that grow in steps.

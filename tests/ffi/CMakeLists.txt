@@ -23,12 +23,13 @@ target_link_libraries(cpp_host game)
 enable_testing()
 add_test(NAME minimal COMMAND minimal state)
 add_test(NAME bench COMMAND bench 1000)
+add_test(NAME bench_start COMMAND bench_start . 40)
 add_test(NAME cpp_host COMMAND cpp_host)
 set(cases setup translated callback drawing ready_get busy log crash second_start)
 foreach(case ${cases})
     add_test(NAME ${case} COMMAND host ${case})
 endforeach()
 
-set_tests_properties(minimal bench cpp_host ${cases} PROPERTIES
+set_tests_properties(minimal bench bench_start cpp_host ${cases} PROPERTIES
     ENVIRONMENT VK_INSTANCE_LAYERS=VK_LAYER_KHRONOS_validation
     FAIL_REGULAR_EXPRESSION "Validation Error")
