@@ -16,6 +16,10 @@ pub(super) const LARGEST_MODULE: usize = 64 << 20;
 const LARGEST_DOCUMENT: usize = 4 << 20;
 /// Deflate cannot shrink its input by more.
 const BEST_DEFLATE_RATIO: usize = 1032;
+/// Inflating slows to a byte at a time once the output has less room than the longest match.
+const INFLATE_SLACK: usize = 320;
+/// Deflate saves a smaller payload some 50 bytes, and has 128 KiB to clear first.
+const WORTH_DEFLATING: usize = 512;
 
 /// Fossilize ignores the first eight digits of an entry's name. These ("vkp1") say that the hash
 /// is the description's key. Change them whenever keys change.
@@ -149,7 +153,7 @@ impl Header {
             AS_IS => stored,
             ZLIB => {
                 let room = size.min(stored.len().saturating_mul(BEST_DEFLATE_RATIO));
-                let mut decoded = Vec::with_capacity(room);
+                let mut decoded = Vec::with_capacity(room + INFLATE_SLACK);
                 match inflate(&stored, &mut decoded) {
                     Ok(Status::StreamEnd) => decoded,
                     _ => return Err(format!("it does not inflate to the {size} bytes it states")),
@@ -174,13 +178,11 @@ impl Header {
     ) -> Result<(Self, Vec<u8>), String> {
         check_size(name.tag, payload.len())?;
         let decoded = payload.len() as u32;
-        let mut deflated = Vec::with_capacity(payload.len());
-        deflate.reset();
-        let (encoding, stored) =
-            match deflate.compress_vec(&payload, &mut deflated, FlushCompress::Finish) {
-                Ok(Status::StreamEnd) => (ZLIB, deflated),
-                _ => (AS_IS, payload),
-            };
+        let deflated = (payload.len() >= WORTH_DEFLATING).then(|| shrunk(&payload, deflate));
+        let (encoding, stored) = match deflated.flatten() {
+            Some(deflated) => (ZLIB, deflated),
+            None => (AS_IS, payload),
+        };
         let header = Self {
             hash: name.hash,
             tag: name.tag,
@@ -202,6 +204,14 @@ fn hex(digits: &[u8]) -> Option<u64> {
         number = number << 4 | u64::from((digit & 0xf) + 9 * (digit >> 6));
     }
     valid.then_some(number)
+}
+
+/// `None` if deflate does not make it smaller.
+fn shrunk(payload: &[u8], deflate: &mut Compress) -> Option<Vec<u8>> {
+    let mut deflated = Vec::with_capacity(payload.len());
+    deflate.reset();
+    let status = deflate.compress_vec(payload, &mut deflated, FlushCompress::Finish);
+    matches!(status, Ok(Status::StreamEnd)).then_some(deflated)
 }
 
 /// Inflaters are used again. Each is a large aligned block, and one for each entry leaves glibc's

@@ -138,13 +138,23 @@ fn from_base64(code: &str) -> Option<Arc<[u32]>> {
 
 /// Postcard's integers are LEB128, as Fossilize's are.
 fn from_varints(mut bytes: &[u8], count: usize) -> Option<Arc<[u32]>> {
-    let mut words = Vec::with_capacity(count.min(bytes.len()));
-    for _ in 0..count {
-        let word;
-        (word, bytes) = postcard::take_from_bytes(bytes).ok()?;
-        words.push(word);
+    if count > bytes.len() {
+        return None;
     }
-    bytes.is_empty().then(|| words.into())
+    let mut is_whole = true;
+    let next = |_| match postcard::take_from_bytes(bytes) {
+        Ok((word, rest)) => {
+            bytes = rest;
+            word
+        }
+        Err(_) => {
+            is_whole = false;
+            0
+        }
+    };
+    // An iterator of known length fills the `Arc` in place.
+    let words = (0..count).map(next).collect();
+    (is_whole && bytes.is_empty()).then_some(words)
 }
 
 pub(super) fn encode(hash: u64, words: &[u32]) -> Result<Vec<u8>, String> {

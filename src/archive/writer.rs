@@ -31,6 +31,20 @@ pub struct Writer<W: ?Sized> {
     out: W,
 }
 
+impl Archive {
+    /// The archive in a file, if there is one yet, and where its last whole entry ends.
+    pub(crate) fn to_append_to(path: &Path) -> Result<(Option<Self>, u64), ArchiveError> {
+        match Self::open([path]) {
+            Ok(archive) => archive.entries.intact_len().map(|len| (Some(archive), len)),
+            Err(ArchiveError::NoHeader(_)) => Ok((None, 0)),
+            Err(ArchiveError::Io { error, .. }) if error.kind() == io::ErrorKind::NotFound => {
+                Ok((None, 0))
+            }
+            Err(error) => Err(error),
+        }
+    }
+}
+
 impl Writer<File> {
     /// Adds to an archive, or creates it. A cut-off last entry is removed first.
     ///
@@ -41,15 +55,7 @@ impl Writer<File> {
     pub fn append(path: impl AsRef<Path>) -> Result<Self, ArchiveError> {
         let path = path.as_ref();
         let io = ArchiveError::at(path);
-        let earlier = match Archive::open([path]) {
-            Ok(archive) => Some(archive),
-            Err(ArchiveError::NoHeader(_)) => None,
-            Err(ArchiveError::Io { error, .. }) if error.kind() == io::ErrorKind::NotFound => None,
-            Err(error) => return Err(error),
-        };
-        let intact = earlier
-            .as_ref()
-            .map_or(Ok(0), |archive| archive.entries.intact_len())?;
+        let (earlier, intact) = Archive::to_append_to(path)?;
         let mut file = File::options()
             .write(true)
             .create(true)
@@ -58,10 +64,7 @@ impl Writer<File> {
             .map_err(&io)?;
         file.set_len(intact).map_err(&io)?;
         io::Seek::seek(&mut file, io::SeekFrom::End(0)).map_err(&io)?;
-        match earlier {
-            Some(archive) => Ok(Self::resume(file, archive)),
-            None => Self::new(file),
-        }
+        Self::after(file, earlier)
     }
 
     /// Waits until what was written is on the disk.
@@ -93,12 +96,20 @@ impl<W: Write> Writer<W> {
         writer
     }
 
+    pub(crate) fn after(out: W, earlier: Option<Archive>) -> Result<Self, ArchiveError> {
+        match earlier {
+            Some(archive) => Ok(Self::resume(out, archive)),
+            None => Self::new(out),
+        }
+    }
+
     fn with_output(out: W) -> Self {
         Self {
             earlier: None,
             seen: FxHashSet::default(),
             application: Application::blank(),
-            deflate: Compress::new(Compression::new(3), true),
+            // Its codes are fixed. Making and reading a table for each small entry costs more than it saves.
+            deflate: Compress::new(Compression::fast(), true),
             failed: false,
             out,
         }
@@ -134,8 +145,29 @@ impl<W: Write> Writer<W> {
         self.out
     }
 
+    pub(crate) fn output(&mut self) -> &mut W {
+        &mut self.out
+    }
+
+    /// Whether the earlier archive has an entry for it, sound or not. It reads no payload.
+    pub(crate) fn held_already(&self, description: &Description) -> bool {
+        let has = |archive: &Archive| archive.entries.find(name_of(description)).is_some();
+        self.earlier.as_ref().is_some_and(has)
+    }
+
     pub(super) fn sink(&mut self) -> &mut Sink<'_> {
         self
+    }
+}
+
+fn name_of(description: &Description) -> Name {
+    Name {
+        tag: if description.is_compute() {
+            Tag::COMPUTE
+        } else {
+            Tag::GRAPHICS
+        },
+        hash: description.key(),
     }
 }
 
@@ -155,15 +187,7 @@ impl Sink<'_> {
     }
 
     pub(super) fn pipeline(&mut self, description: &Description) -> Result<bool, ArchiveError> {
-        let tag = if description.is_compute() {
-            Tag::COMPUTE
-        } else {
-            Tag::GRAPHICS
-        };
-        let name = Name {
-            tag,
-            hash: description.key(),
-        };
+        let name = name_of(description);
         if self.has_seen(name) {
             return Ok(false);
         }

@@ -3,8 +3,9 @@
 //! A start reads only the small index. Each program repeats its own name and has a checksum, so
 //! an index that is out of step with the data costs a translation, never a wrong program.
 
+use std::borrow::Borrow;
 use std::fs::File;
-use std::io::{Seek, Write};
+use std::io::{BufWriter, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -128,14 +129,9 @@ impl ProgramFiles {
     pub fn append(&mut self, lock: &Lock, programs: &[Kept]) -> Result<(), StoreError> {
         // Data that no index can name would only pile up.
         self.index.open_at_end(lock)?;
-        let mut data = self.data.open_at_end(lock)?;
-        let mut places = Vec::new();
-        let written = programs.iter().try_for_each(|kept| {
-            places.extend(write(&mut data, kept)?);
-            Ok(())
-        });
-        self.index.append(lock, &places)?;
-        written
+        let data = self.data.open_at_end(lock)?;
+        let places = write(&data, programs)?;
+        self.index.append(lock, &places).map(drop)
     }
 
     /// Rewrites the files once most of them is dead weight, or they pass the limit.
@@ -160,34 +156,42 @@ impl ProgramFiles {
         }
         let mut partial = lock.partial()?;
         partial.write_all(&Kept::FORMAT.header(0))?;
-        let mut moved = Vec::new();
-        for Place {
-            translation, bytes, ..
-        } in places
-        {
-            if wanted > MAX_DATA_BYTES / 2 {
-                wanted -= u64::from(bytes);
-            } else if let Some(words) = programs.words(translation) {
-                moved.extend(write(partial.as_file_mut(), &Kept { translation, words })?);
-            }
-        }
+        let latest = places.into_iter().filter(|place| {
+            let is_past_limit = wanted > MAX_DATA_BYTES / 2;
+            wanted -= u64::from(place.bytes) * u64::from(is_past_limit);
+            !is_past_limit
+        });
+        let kept = latest.filter_map(|Place { translation, .. }| {
+            let words = programs.words(translation)?;
+            Some(Kept { translation, words })
+        });
+        let moved = write(partial.as_file(), kept)?;
         folder::commit(partial, self.data.path())?;
         self.index.rewrite(lock, &moved)
     }
 }
 
-/// Writes at the file's position, unless the program is past the limit.
-fn write(data: &mut File, kept: &Kept) -> std::io::Result<Option<Place>> {
-    let mut frame = Vec::new();
-    record::encode(kept, &mut frame)?;
-    if frame.len() > MAX_PROGRAM_BYTES {
-        return Ok(None);
+/// Writes at the file's position, and leaves out programs that are past the limit.
+fn write(
+    mut data: &File,
+    programs: impl IntoIterator<Item = impl Borrow<Kept>>,
+) -> std::io::Result<Vec<Place>> {
+    let mut offset = data.stream_position()?;
+    let mut out = BufWriter::with_capacity(256 << 10, data);
+    let (mut places, mut frame) = (Vec::new(), Vec::new());
+    for kept in programs {
+        frame.clear();
+        record::encode(kept.borrow(), &mut frame)?;
+        if frame.len() <= MAX_PROGRAM_BYTES {
+            out.write_all(&frame)?;
+            places.push(Place {
+                translation: kept.borrow().translation,
+                offset,
+                bytes: frame.len() as u32,
+            });
+            offset += frame.len() as u64;
+        }
     }
-    let offset = data.stream_position()?;
-    data.write_all(&frame)?;
-    Ok(Some(Place {
-        translation: kept.translation,
-        offset,
-        bytes: frame.len() as u32,
-    }))
+    out.flush()?;
+    Ok(places)
 }

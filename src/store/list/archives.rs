@@ -1,4 +1,4 @@
-//! The two copies of the list's archive: reading them, adding to them and mending them.
+//! The two copies of the list's archive: reading them and mending them.
 
 use std::cmp::Reverse;
 use std::fs::File;
@@ -70,7 +70,7 @@ impl Sieve {
 }
 
 /// `None` if there is no such file, or it does not start as an archive does.
-fn open(copy: &Path) -> Result<Option<Archive>, StoreError> {
+pub(super) fn open(copy: &Path) -> Result<Option<Archive>, StoreError> {
     match folder::open_to_read(copy) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         other => other?,
@@ -124,16 +124,10 @@ fn reader(copy: &Path) -> io::Result<BufReader<File>> {
     Ok(BufReader::with_capacity(1 << 18, File::open(copy)?))
 }
 
-pub(super) fn append(copy: &Path, descriptions: &[Description]) -> Result<(), StoreError> {
-    let mut writer = Writer::append(copy)?;
-    for description in descriptions {
-        write(&mut writer, description)?;
-    }
-    // One copy is safe on disk before the other is touched.
-    Ok(writer.sync()?)
-}
-
-fn write(writer: &mut Writer<impl Write>, description: &Description) -> Result<(), StoreError> {
+pub(super) fn write(
+    writer: &mut Writer<impl Write>,
+    description: &Description,
+) -> Result<(), StoreError> {
     match writer.write(description) {
         // Its compile fails for the same reason, and says so.
         Ok(_) | Err(ArchiveError::NotRecordable(_)) => Ok(()),

@@ -3,6 +3,7 @@
 //! It is the one thing in the folder that cannot be made again, so it is kept twice. Keys are in
 //! a small file that a start reads at once, and descriptions in a Fossilize archive.
 
+mod appending;
 mod archives;
 mod keys;
 mod saving;

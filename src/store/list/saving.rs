@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
+use super::appending::Ends;
 use super::archives;
 use super::keys::{Entry, KeyFiles};
 use super::versions::{Origins, Successors};
-use crate::archive::Archive;
 use crate::description::Description;
 use crate::store::folder::{Lock, StoreError};
 use crate::store::programs::Translation;
@@ -27,8 +27,11 @@ pub(in crate::store) struct ListFiles {
     /// What is still to be written. It outlasts a failed write, since a disk may find room again.
     entries: Vec<Entry>,
     descriptions: Vec<Description>,
-    /// What the files hold, read when there is first something to add.
-    saved: Option<(FxHashSet<Entry>, FxHashSet<u64>)>,
+    /// What the key files hold, read when there is first something to add.
+    saved: Option<FxHashSet<Entry>>,
+    /// The descriptions that this start has queued.
+    described: FxHashSet<u64>,
+    ends: Ends,
 }
 
 impl ListFiles {
@@ -39,6 +42,8 @@ impl ListFiles {
             entries: Vec::new(),
             descriptions: Vec::new(),
             saved: None,
+            described: FxHashSet::default(),
+            ends: Ends::default(),
         }
     }
 
@@ -46,17 +51,13 @@ impl ListFiles {
     pub fn queue(&mut self, uses: Vec<Use>, versions: Vec<Entry>) {
         self.entries.extend(versions);
         for used in uses {
-            let (entries, described) = self.saved.get_or_insert_with(|| {
+            let entries = self.saved.get_or_insert_with(|| {
                 let entries = self.keys.read().unwrap_or_default();
-                let archive = archives::open_both(&self.archives, |_, _| {});
-                (
-                    entries.into_iter().collect(),
-                    archive.iter().flat_map(Archive::keys).collect(),
-                )
+                entries.into_iter().collect()
             });
             let description = used
                 .description
-                .filter(|description| described.insert(description.key()));
+                .filter(|description| self.described.insert(description.key()));
             self.descriptions.extend(description);
             let translations = used.translations.into_iter().map(Entry::Translated);
             let new = translations.chain([Entry::Used(used.key)]);
@@ -96,11 +97,7 @@ impl ListFiles {
         }
         let is_broken = self.archives.iter().any(|copy| archives::is_broken(copy));
         let mended = if is_broken { self.mend(lock) } else { Ok(()) };
-        super::any_saved(
-            self.archives
-                .each_ref()
-                .map(|copy| archives::append(copy, &ready)),
-        )?;
+        self.ends.append(&self.archives, &ready)?;
         self.descriptions = waiting;
         mended
     }
