@@ -8,9 +8,10 @@ use tracing::Level;
 
 use super::counters::LiveCounters;
 use super::hooks::Hooks;
+use super::locked::{Lock, Locked};
 use super::past::Past;
 use super::state::State;
-use super::sync::{AtomicU32, Condvar, Mutex, MutexGuard, mpsc, thread};
+use super::sync::{AtomicU32, Condvar, Mutex, mpsc, thread};
 use super::timekeeper::Message;
 use crate::Config;
 use crate::policy::Time;
@@ -24,7 +25,7 @@ pub(super) struct Shared {
     pub config: Config,
     pub profile: Profile,
     /// Never held across a call into the driver, the host or the file system.
-    pub state: Mutex<State>,
+    pub state: Lock,
     /// Something that a thread may be waiting for has happened.
     pub changed: Condvar,
     pub counters: LiveCounters,
@@ -38,19 +39,6 @@ pub(super) struct Shared {
 }
 
 impl Shared {
-    /// The lock is held for microseconds, but `lock` yields almost at once, and with every CPU
-    /// compiling that costs the host a whole time slice. So it spins first.
-    pub fn lock_for_host(&self) -> MutexGuard<'_, State> {
-        #[cfg(not(all(test, shuttle)))]
-        for _ in 0..1000 {
-            if let Some(state) = self.state.try_lock() {
-                return state;
-            }
-            std::hint::spin_loop();
-        }
-        self.state.lock()
-    }
-
     /// The policy's time.
     pub fn now(&self) -> Time {
         let passed = (self.hooks.clock)().saturating_sub(self.origin);
@@ -78,7 +66,7 @@ impl Shared {
     /// Returns whether `done` came true before the deadline.
     pub fn wait_until(
         &self,
-        state: &mut MutexGuard<'_, State>,
+        state: &mut Locked<'_>,
         deadline: Time,
         done: impl Fn(&State) -> bool,
     ) -> bool {
@@ -87,7 +75,7 @@ impl Shared {
             if left.is_zero() {
                 return false;
             }
-            self.changed.wait_for(state, left);
+            state.wait_for(&self.changed, left);
         }
         true
     }

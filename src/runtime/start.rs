@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::build::Workshop;
 use super::counters::LiveCounters;
 use super::hooks::Hooks;
+use super::locked::Lock;
 use super::past::{self, Past};
 use super::shared::Shared;
 use super::state::State;
@@ -32,7 +33,7 @@ pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Res
     let (to_janitor, bin) = mpsc::channel();
     let workshop = Arc::new(Workshop::new(device, &config));
     let shared = Arc::new(Shared {
-        state: Mutex::new(State::new(Policy::new(rules.clone()), to_janitor)),
+        state: Lock::new(State::new(Policy::new(rules.clone()), to_janitor)),
         changed: Condvar::new(),
         counters: LiveCounters::default(),
         past: Past::open(&config, &profile),

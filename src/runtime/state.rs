@@ -8,6 +8,7 @@ use smallvec::SmallVec;
 
 use super::failure::Failure;
 use super::janitor::Rubbish;
+use super::locked::Outbox;
 use super::past::{self, Loading};
 use super::request::Request;
 use super::shared::Shared;
@@ -25,6 +26,7 @@ pub(super) struct State {
     pub table: Table,
     pub loading: Loading,
     pub workers: Vec<mpsc::Sender<Order>>,
+    pub outbox: Outbox,
     /// Gone after shutdown, which ends the janitor.
     pub janitor: Option<mpsc::Sender<Rubbish>>,
     /// When the timekeeper wakes by itself.
@@ -47,6 +49,7 @@ impl State {
             table: Table::default(),
             loading: Loading::default(),
             workers: Vec::new(),
+            outbox: Outbox::default(),
             janitor: Some(janitor),
             alarm: None,
             dispatches_waiting: 0,
@@ -199,8 +202,7 @@ impl State {
             let Some(task) = task else { break };
             self.announce(shared, &task);
             if let Some(order) = self.order(task, shared.profile.compiler) {
-                // A worker only hangs up after shutdown.
-                let _ = self.workers[task.worker].send(order);
+                self.outbox.add(&self.workers[task.worker], order);
             }
         }
         if self.helpers_waiting > 0 || self.policy.is_finished() {

@@ -10,12 +10,12 @@ use ash::vk;
 use super::build::{BuildError, Made, Workshop};
 use super::caches::CacheSlot;
 use super::failure::{Failure, FailureKind, contain};
+use super::locked::Locked;
 use super::past;
 use super::request::Recipe;
 use super::shared::Shared;
 use super::slot::Slot;
-use super::state::State;
-use super::sync::{MutexGuard, mpsc, thread_local};
+use super::sync::{mpsc, thread_local};
 use super::table::{Looks, program_label};
 use crate::cost::Analysis;
 use crate::description::Program;
@@ -70,7 +70,7 @@ pub(super) fn spawn(
         move || {
             let worker = Rc::new(worker);
             THIS_WORKER.with(|this| this.replace(Some(worker.clone())));
-            for order in orders {
+            while let Some(order) = next_order(&orders) {
                 // The task's own code is contained further in. This is for the host's destructors.
                 let _ = contain(|| worker.run(order));
             }
@@ -78,6 +78,23 @@ pub(super) fn spawn(
         },
     )?;
     Ok(sender)
+}
+
+/// Pipelines that hit a cache are built as fast as the host submits them, and waking a worker for
+/// each would cost the host more than the rest of a submit. So a worker spins before it sleeps.
+fn next_order(orders: &mpsc::Receiver<Order>) -> Option<Order> {
+    #[cfg(not(all(test, shuttle)))]
+    {
+        const LINGER: std::time::Duration = std::time::Duration::from_micros(30);
+        let start = std::time::Instant::now();
+        while start.elapsed() < LINGER {
+            if let Ok(order) = orders.try_recv() {
+                return Some(order);
+            }
+            std::hint::spin_loop();
+        }
+    }
+    orders.recv().ok()
 }
 
 /// On one of `shared`'s workers, builds or waits for the slot's pipeline without giving up the
@@ -146,7 +163,7 @@ impl Worker {
         }
     }
 
-    fn move_on(&self, mut state: MutexGuard<'_, State>, now: Time) {
+    fn move_on(&self, mut state: Locked<'_>, now: Time) {
         state.step(&self.shared, now);
         if state.closed {
             self.shared.changed.notify_all();
@@ -206,9 +223,7 @@ impl Worker {
                 }
                 Nested::Wait => {
                     state.helpers_waiting += 1;
-                    shared
-                        .changed
-                        .wait_for(&mut state, shared.time_until(deadline));
+                    state.wait_for(&shared.changed, shared.time_until(deadline));
                     state.helpers_waiting -= 1;
                     state.policy.give_up_within(self.id);
                 }

@@ -157,6 +157,6 @@ fn wait_for_preparation(shared: &Shared) -> Option<Vec<Program>> {
             let prepared = programs().filter(|entry| matches!(entry.analysis, Some(Ok(_))));
             return Some(prepared.map(|entry| entry.program.clone()).collect());
         }
-        shared.changed.wait_for(&mut state, PREPARATION_POLL);
+        state.wait_for(&shared.changed, PREPARATION_POLL);
     }
 }

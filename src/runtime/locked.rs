@@ -1,0 +1,94 @@
+//! The runtime's one lock. Workers are woken once it is released: a wake-up takes longer than a
+//! decision, and the woken thread would only queue for the lock.
+
+use std::ops::{Deref, DerefMut};
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::state::State;
+use super::sync::{Condvar, Mutex, MutexGuard, mpsc};
+use super::worker::Order;
+
+pub(super) struct Lock(Mutex<State>);
+
+pub(super) struct Locked<'a> {
+    state: MutexGuard<'a, State>,
+    /// Declared last, so that it is dropped after the lock is released.
+    leaving: Outbox,
+}
+
+/// Orders that are sent when it is dropped.
+#[derive(Default)]
+pub(super) struct Outbox(SmallVec<[(mpsc::Sender<Order>, Order); 1]>);
+
+impl Lock {
+    pub fn new(state: State) -> Self {
+        Self(Mutex::new(state))
+    }
+
+    pub fn lock(&self) -> Locked<'_> {
+        Locked::new(self.0.lock())
+    }
+
+    /// The lock is held for microseconds, but `lock` yields almost at once, and with every CPU
+    /// compiling that costs the host a whole time slice. So it spins first.
+    pub fn lock_for_host(&self) -> Locked<'_> {
+        #[cfg(not(all(test, shuttle)))]
+        for _ in 0..1000 {
+            if let Some(state) = self.0.try_lock() {
+                return Locked::new(state);
+            }
+            std::hint::spin_loop();
+        }
+        self.lock()
+    }
+}
+
+impl<'a> Locked<'a> {
+    fn new(state: MutexGuard<'a, State>) -> Self {
+        let leaving = Outbox::default();
+        Self { state, leaving }
+    }
+
+    /// Sends the orders first, since their results may be what it waits for.
+    pub fn wait_for(&mut self, changed: &Condvar, timeout: Duration) {
+        self.state.outbox = Outbox::default();
+        changed.wait_for(&mut self.state, timeout);
+    }
+}
+
+impl Deref for Locked<'_> {
+    type Target = State;
+
+    fn deref(&self) -> &State {
+        &self.state
+    }
+}
+
+impl DerefMut for Locked<'_> {
+    fn deref_mut(&mut self) -> &mut State {
+        &mut self.state
+    }
+}
+
+impl Drop for Locked<'_> {
+    fn drop(&mut self) {
+        std::mem::swap(&mut self.leaving, &mut self.state.outbox);
+    }
+}
+
+impl Outbox {
+    pub fn add(&mut self, worker: &mpsc::Sender<Order>, order: Order) {
+        self.0.push((worker.clone(), order));
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        for (worker, order) in self.0.drain(..) {
+            // A worker listens for as long as there is a sender.
+            let _ = worker.send(order);
+        }
+    }
+}
