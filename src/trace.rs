@@ -1,8 +1,10 @@
 //! A timeline in the Trace Event format, which Perfetto opens: a row for each worker.
 
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
+use serde::Serialize;
 use serde_json::json;
 
 use crate::policy::{Attempt, Class, Task, Time, Urgency, Wait, Work};
@@ -65,30 +67,86 @@ impl Trace {
             .map(|span| span.task.worker + 1)
             .max()
             .unwrap_or(0);
-        let rows = (0..workers).map(|worker| {
-            json!({"ph": "M", "pid": 1, "tid": worker + 1, "name": "thread_name",
-                   "args": {"name": format!("worker {worker}")}})
-        });
-        let marks = self.marks.iter().map(|&(name, at)| {
-            json!({"ph": "i", "s": "g", "pid": 1, "tid": 1, "name": name, "ts": micros(at)})
-        });
-        let spans = self.spans.iter().map(|span| {
-            let (task, (end, result)) = (&span.task, span.end.unwrap_or((now, "unfinished")));
-            json!({"ph": "X", "pid": 1, "tid": task.worker + 1, "name": span.name, "cat": class(task),
-                   "ts": micros(span.start), "dur": micros(end.saturating_sub(span.start)),
-                   "args": {"class": class(task), "waited_for": wait(task.waited_for),
-                            "asked_by": asker(task.urgency), "try": attempt(task.attempt),
-                            "result": result}})
-        });
-
-        let mut out = BufWriter::new(std::fs::File::create(path)?);
-        out.write_all(br#"{"displayTimeUnit":"ms","traceEvents":["#)?;
-        for (at, event) in rows.chain(marks).chain(spans).enumerate() {
-            out.write_all(if at == 0 { b"\n" } else { b",\n" })?;
-            serde_json::to_writer(&mut out, &event)?;
+        let mut out = Events::create(path)?;
+        for worker in 0..workers {
+            out.add(
+                json!({"ph": "M", "pid": 1, "tid": worker + 1, "name": "thread_name",
+                           "args": {"name": format!("worker {worker}")}}),
+            )?;
         }
-        out.write_all(b"\n]}\n")?;
-        out.flush()
+        for &(name, at) in &self.marks {
+            out.add(
+                json!({"ph": "i", "s": "g", "pid": 1, "tid": 1, "name": name, "ts": micros(at)}),
+            )?;
+        }
+        for span in &self.spans {
+            let (task, (end, result)) = (&span.task, span.end.unwrap_or((now, "unfinished")));
+            out.add(SpanEvent {
+                ph: "X",
+                pid: 1,
+                tid: task.worker + 1,
+                name: &span.name,
+                cat: class(task),
+                ts: micros(span.start),
+                dur: micros(end.saturating_sub(span.start)),
+                args: Details {
+                    class: class(task),
+                    waited_for: wait(task.waited_for),
+                    asked_by: asker(task.urgency),
+                    r#try: attempt(task.attempt),
+                    result,
+                },
+            })?;
+        }
+        out.finish()
+    }
+}
+
+/// Typed, since a `Value` for each span took most of the time to save.
+#[derive(Serialize)]
+struct SpanEvent<'a> {
+    ph: &'static str,
+    pid: u32,
+    tid: usize,
+    name: &'a str,
+    cat: &'static str,
+    ts: f64,
+    dur: f64,
+    args: Details,
+}
+
+#[derive(Serialize)]
+struct Details {
+    class: &'static str,
+    waited_for: &'static str,
+    asked_by: &'static str,
+    r#try: &'static str,
+    result: &'static str,
+}
+
+/// The file, with an event on each line.
+struct Events {
+    out: BufWriter<File>,
+    separator: &'static [u8],
+}
+
+impl Events {
+    fn create(path: &Path) -> io::Result<Self> {
+        let mut out = BufWriter::with_capacity(256 << 10, File::create(path)?);
+        out.write_all(br#"{"displayTimeUnit":"ms","traceEvents":["#)?;
+        let separator = b"\n";
+        Ok(Self { out, separator })
+    }
+
+    fn add(&mut self, event: impl Serialize) -> io::Result<()> {
+        self.out.write_all(self.separator)?;
+        self.separator = b",\n";
+        Ok(serde_json::to_writer(&mut self.out, &event)?)
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.out.write_all(b"\n]}\n")?;
+        self.out.flush()
     }
 }
 
