@@ -10,6 +10,9 @@ type Choice = Option<(WorkerId, JobId)>;
 impl Policy {
     /// A job for an idle worker whose cache has its program, or else from a group that nobody owns.
     pub(super) fn take_own(&mut self, lane: Lane, worker: WorkerId) -> Choice {
+        if !self.rules.worker_caches {
+            return Some((worker, self.next_apart(lane)?));
+        }
         let queue = &mut self.lanes[lane as usize];
         // A cache may have come by the program since its group was queued.
         while let Some((_, group)) = queue.best_group(None)
@@ -17,7 +20,7 @@ impl Policy {
         {
             queue.claim(group, holder);
         }
-        let owners = self.idle.iter().rev().filter(|_| self.rules.worker_caches);
+        let owners = self.idle.iter().rev();
         let owned = owners.filter_map(|&idle| Some((queue.best_group(Some(idle))?, idle)));
         let unowned = queue.best_group(None).map(|best| (best, worker));
         // Where all of the lane is awaited, a worker ends what it has begun before it takes more.
@@ -27,6 +30,17 @@ impl Policy {
             .min_by_key(|&((order, _), _)| rank(order))?;
         queue.claim(group, worker);
         Some((worker, queue.first_in(group)?))
+    }
+
+    /// Pipelines of one program often share their code, which a shared cache gives to the later
+    /// ones only once the first has ended. So they go one at a time, unless that could make the
+    /// lane end later: with the one in flight, they may be a whole worker's part of it.
+    fn next_apart(&self, lane: Lane) -> Option<JobId> {
+        let half_a_part = 0.5 / self.rules.workers as f64;
+        self.lane(lane).first_unless(|group, share| {
+            let is_of_group = |flight| self.group_of(flight) == Some(group);
+            share < half_a_part && self.flights.iter().any(is_of_group)
+        })
     }
 
     /// A job from a busy worker's group, for a connection that would otherwise stand idle.

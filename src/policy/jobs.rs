@@ -115,15 +115,7 @@ impl Policy {
         let Some(lane) = self.lane_for(job) else {
             return;
         };
-        let follows_program = self.rules.affinity
-            && self.rules.worker_caches
-            && matches!(lane, Lane::First | Lane::Unlisted | Lane::Later);
-        let group = job
-            .programs
-            .first()
-            .copied()
-            .filter(|_| follows_program)
-            .unwrap_or(UNGROUPED);
+        let group = self.group_in(lane, job);
         let order = self.order_in(lane, job);
         let entry = Entry {
             group,
@@ -133,6 +125,15 @@ impl Policy {
         };
         self.lanes[lane as usize].insert(entry, || self.caches.holder(group));
         self.jobs[id.0 as usize].place = Some((lane, group, order));
+    }
+
+    /// Rule 17. With a shared cache, a program that has one pipeline needs no group.
+    fn group_in(&self, lane: Lane, job: &Job) -> ProgramId {
+        let has_groups =
+            self.rules.affinity && matches!(lane, Lane::First | Lane::Unlisted | Lane::Later);
+        let is_worth = |&id: &ProgramId| self.rules.worker_caches || self.program(id).users > 1;
+        let followed = job.programs.first().copied().filter(|_| has_groups);
+        followed.filter(is_worth).unwrap_or(UNGROUPED)
     }
 
     fn lane_for(&self, job: &Job) -> Option<Lane> {

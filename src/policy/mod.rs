@@ -96,10 +96,10 @@ impl Policy {
         let mut caches = Caches::default();
         (0..worker_count).for_each(|_| caches.add());
         Self {
+            lanes: std::array::from_fn(|_| Queue::new(rules.worker_caches)),
             rules,
             jobs: Slab::new(),
             programs: Slab::new(),
-            lanes: Default::default(),
             preparations: BTreeSet::new(),
             waits: BTreeSet::new(),
             unestimated: VecDeque::new(),

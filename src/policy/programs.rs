@@ -54,7 +54,7 @@ pub(super) struct Program {
     /// Seconds that the last pipeline to follow it took, not counting its library.
     pub took: Option<f32>,
     arrival: u64,
-    users: u32,
+    pub users: u32,
     kept: bool,
 }
 

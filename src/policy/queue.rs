@@ -58,12 +58,22 @@ struct Group {
 
 #[derive(Default)]
 pub(super) struct Queue {
+    /// Each group is meant for one worker.
+    has_owners: bool,
+    seconds: f64,
     jobs: BTreeSet<(ProgramId, Order, JobId)>,
     groups: FxHashMap<ProgramId, Group>,
     ranks: BTreeSet<(Option<u16>, Order, ProgramId)>,
 }
 
 impl Queue {
+    pub fn new(has_owners: bool) -> Self {
+        Self {
+            has_owners,
+            ..Self::default()
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.jobs.is_empty()
     }
@@ -71,6 +81,7 @@ impl Queue {
     /// `holder` is asked for a new group's owner: a worker whose cache has the program.
     pub fn insert(&mut self, entry: Entry, holder: impl FnOnce() -> Option<WorkerId>) {
         self.jobs.insert((entry.group, entry.order, entry.job));
+        self.seconds += f64::from(entry.seconds);
         if entry.group == UNGROUPED {
             return;
         }
@@ -78,7 +89,11 @@ impl Queue {
             seconds: 0.0,
             jobs: 0,
             rank: Order::FIRST,
-            owner: holder().map(|worker| worker as u16),
+            owner: self
+                .has_owners
+                .then(holder)
+                .flatten()
+                .map(|worker| worker as u16),
         });
         self.change(entry.group, |group| {
             group.jobs += 1;
@@ -87,7 +102,11 @@ impl Queue {
     }
 
     pub fn remove(&mut self, entry: Entry) {
-        if self.jobs.remove(&(entry.group, entry.order, entry.job)) && entry.group != UNGROUPED {
+        if !self.jobs.remove(&(entry.group, entry.order, entry.job)) {
+            return;
+        }
+        self.seconds -= f64::from(entry.seconds);
+        if entry.group != UNGROUPED {
             self.change(entry.group, |group| {
                 group.jobs -= 1;
                 group.seconds -= entry.seconds;
@@ -117,6 +136,17 @@ impl Queue {
             .into_iter()
             .chain(ungrouped.map(|(order, _)| (order, UNGROUPED)))
             .min()
+    }
+
+    /// The next job of a lane whose groups have no owners, passing over the groups that `may_wait`
+    /// unless there is nothing else. It is told each one's share of the lane's work.
+    pub fn first_unless(&self, may_wait: impl Fn(ProgramId, f64) -> bool) -> Option<JobId> {
+        let share = |group| f64::from(self.groups[&group].seconds) / self.seconds;
+        let mut groups = self.ranks.iter().map(|&(_, rank, group)| (rank, group));
+        let ready = groups.find(|&(_, group)| !may_wait(group, share(group)));
+        let ungrouped = self.head(UNGROUPED).map(|(order, _)| (order, UNGROUPED));
+        let best = ungrouped.into_iter().chain(ready).min_by_key(|best| best.0);
+        self.first_in(best.or_else(|| self.best_group(None))?.1)
     }
 
     pub fn jobs_in(&self, group: ProgramId) -> u32 {
@@ -151,18 +181,23 @@ impl Queue {
         let Some(group) = self.groups.get_mut(&id) else {
             return;
         };
-        self.ranks.remove(&(group.owner, group.rank, id));
+        let before = (group.jobs > 0).then_some((group.owner, group.rank, id));
         edit(group);
-        let Some((order, _)) = head else {
+        let after = head.map(|(order, _)| {
+            // On one worker, a group is as long as its jobs together.
+            group.rank = if self.has_owners && order.is_longest_first() {
+                Order::longest_first(group.seconds)
+            } else {
+                order
+            };
+            (group.owner, group.rank, id)
+        });
+        if before != after {
+            before.inspect(|before| _ = self.ranks.remove(before));
+            self.ranks.extend(after);
+        }
+        if after.is_none() {
             self.groups.remove(&id);
-            return;
-        };
-        // A group runs on one worker, so it is as long as its jobs together.
-        group.rank = if order.is_longest_first() {
-            Order::longest_first(group.seconds)
-        } else {
-            order
-        };
-        self.ranks.insert((group.owner, group.rank, id));
+        }
     }
 }

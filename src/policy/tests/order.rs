@@ -173,6 +173,31 @@ fn rule_17_a_program_is_compiled_about_once() {
     assert_eq!(library_compiles(false), 160);
 }
 
+/// Two workers on a shared cache, with a pair of pipelines that share a program and `others`.
+fn twins_start_together(affinity: bool, others: usize) -> bool {
+    let mut rig = Rig::new(Rules {
+        affinity,
+        ..plain(Goal::FinishAll, 2)
+    });
+    let program = rig.policy.add_program(Some(ordinary(1.0)));
+    let twins = [(); 2].map(|()| rig.submit(&[program], Need::Unlisted, 1.0));
+    rig.add_many(others, ordinary(0.5));
+    let started = rig.seal();
+    assert_eq!((started.len(), started[0]), (2, twins[0]));
+    if started != twins {
+        assert_eq!(rig.finish(twins[0]), [twins[1]]);
+    }
+    started == twins
+}
+
+#[test]
+fn rule_17_on_a_shared_cache_a_programs_pipelines_take_turns_unless_they_are_the_tail() {
+    assert!(!twins_start_together(true, 20));
+    assert!(twins_start_together(false, 20));
+    assert!(twins_start_together(true, 2));
+    assert!(twins_start_together(true, 0));
+}
+
 #[test]
 fn rule_17_idle_workers_still_take_work() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 4));
