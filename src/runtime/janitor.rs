@@ -1,11 +1,12 @@
 //! The thread that destroys what was released. MoltenVK destroys a pipeline under a lock that a
 //! compile can hold for minutes, so neither the host nor the timekeeper does it.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::build::Workshop;
 use super::failure::contain;
-use super::request::Recipe;
+use super::request::Closure;
 use super::shared::Shared;
 use super::sync::mpsc;
 use super::table::{JobEntry, Table};
@@ -13,7 +14,7 @@ use crate::description::Program;
 
 pub(super) enum Rubbish {
     Job(JobEntry),
-    Recipe(Recipe),
+    Closure(Arc<Closure>),
     Program(Program),
     Everything(Box<Table>),
 }
@@ -27,7 +28,7 @@ pub(super) fn run(shared: &Shared, workshop: &Workshop, bin: mpsc::Receiver<Rubb
                 }
                 discard(entry);
             }
-            Rubbish::Recipe(recipe) => discard(recipe),
+            Rubbish::Closure(closure) => discard(closure),
             Rubbish::Program(program) => discard(program),
             Rubbish::Everything(table) => clear_out(shared, workshop, *table),
         }

@@ -72,7 +72,7 @@ impl State {
         };
         if !matches!(fate, Fate::Retried(_)) {
             // The worker still has its share, and drops that outside the lock.
-            entry.recipe = None;
+            entry.closure = None;
         }
         match (result, fate) {
             (Ok(made), _) => {
@@ -107,13 +107,8 @@ impl State {
             return;
         };
         let slot = entry.slot.clone();
-        // The slot still has a description, so dropping the recipe's share of one frees nothing.
-        if let Some(recipe) = entry
-            .recipe
-            .take()
-            .filter(|recipe| recipe.description().is_none())
-        {
-            self.discard(Rubbish::Recipe(recipe));
+        if let Some(closure) = entry.closure.take() {
+            self.discard(Rubbish::Closure(closure));
         }
         if let Some(failure) = &failure {
             self.report_failure(shared, &slot, failure);

@@ -27,14 +27,17 @@ pub(super) enum Recipe {
 impl Recipe {
     /// One for each stage. `None` is a shader module of the host's, whose code we never see.
     pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
-        let (stages, programs) = match self {
-            Self::Described(description) => (description.stages(), &[][..]),
-            Self::Closure(closure) => (&[][..], &closure.programs[..]),
-        };
-        stages
-            .iter()
-            .map(|stage| stage.program())
-            .chain(programs.iter().map(Some))
+        programs_in(
+            self.description().map(Arc::as_ref),
+            self.closure().map(Arc::as_ref),
+        )
+    }
+
+    pub fn closure(&self) -> Option<&Arc<Closure>> {
+        match self {
+            Self::Described(_) => None,
+            Self::Closure(closure) => Some(closure),
+        }
     }
 
     pub fn description(&self) -> Option<&Arc<Description>> {
@@ -43,6 +46,16 @@ impl Recipe {
             Self::Closure(_) => None,
         }
     }
+}
+
+pub(super) fn programs_in<'a>(
+    description: Option<&'a Description>,
+    closure: Option<&'a Closure>,
+) -> impl Iterator<Item = Option<&'a Program>> {
+    let stages = description.map_or(&[][..], Description::stages);
+    let programs = closure.map_or(&[][..], |closure| &closure.programs);
+    let of_stages = stages.iter().map(|stage| stage.program());
+    of_stages.chain(programs.iter().map(Some))
 }
 
 /// A pipeline to build: a [`Description`], which converts into one, or a closure.

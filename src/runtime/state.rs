@@ -94,10 +94,9 @@ impl State {
                 programs.map(|program| self.program_id(program)).collect();
             let job = self.policy.submit(&programs, request.need);
             let slot = self.new_slot(shared, job, request, origin);
-            let recipe = Some(request.recipe.clone());
             let entry = JobEntry {
                 slot: slot.clone(),
-                recipe,
+                closure: request.recipe.closure().cloned(),
                 made: None,
                 pinned: pin,
             };
@@ -223,7 +222,7 @@ impl State {
             Work::Prepare(id) => Materials::Program(self.table.programs.get(id.0)?.program.clone()),
             Work::Compile(id) => {
                 let entry = self.table.jobs.get(id.0)?;
-                let recipe = entry.recipe.clone()?;
+                let recipe = entry.recipe()?;
                 let canonical = |program: Option<&Program>| {
                     Some(self.table.canonical(program?)?.program.clone())
                 };

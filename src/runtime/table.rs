@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::build::Made;
-use super::request::Recipe;
+use super::request::{Closure, Recipe, programs_in};
 use super::slot::Slot;
 use crate::cost::{Analysis, Compiler};
 use crate::description::Program;
@@ -24,10 +24,23 @@ pub(super) struct Looks {
 pub(super) struct JobEntry {
     pub slot: Arc<Slot>,
     /// Until its last try, so that a closure's captures do not outlive their use.
-    pub recipe: Option<Recipe>,
+    pub closure: Option<Arc<Closure>>,
     pub made: Option<Box<Made>>,
     /// Prewarmed: kept although the host has no handle yet.
     pub pinned: bool,
+}
+
+impl JobEntry {
+    /// `None` for a closure that has had its last try.
+    pub fn recipe(&self) -> Option<Recipe> {
+        let described = self.slot.description.clone().map(Recipe::Described);
+        described.or_else(|| self.closure.clone().map(Recipe::Closure))
+    }
+
+    /// As [`Recipe::programs`].
+    pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
+        programs_in(self.slot.description.as_deref(), self.closure.as_deref())
+    }
 }
 
 pub(super) struct ProgramEntry {
@@ -36,10 +49,15 @@ pub(super) struct ProgramEntry {
     pub analysis: Option<Result<Analysis, Box<str>>>,
 }
 
+/// Without its padding, an entry of the map takes 12 bytes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[repr(C, packed(4))]
+struct Key(u64);
+
 /// Entries by the policy's index, and indices by key.
 pub(super) struct Index<T> {
     entries: Vec<Option<T>>,
-    by_key: FxHashMap<u64, u32>,
+    by_key: FxHashMap<Key, u32>,
 }
 
 impl<T> Default for Index<T> {
@@ -53,7 +71,7 @@ impl<T> Default for Index<T> {
 
 impl<T> Index<T> {
     pub fn find(&self, key: u64) -> Option<u32> {
-        self.by_key.get(&key).copied()
+        self.by_key.get(&Key(key)).copied()
     }
 
     pub fn get(&self, id: u32) -> Option<&T> {
@@ -72,12 +90,12 @@ impl<T> Index<T> {
             self.entries.resize_with(id as usize + 1, || None);
         }
         self.entries[id as usize] = Some(entry);
-        self.by_key.insert(key, id);
+        self.by_key.insert(Key(key), id);
     }
 
     pub fn remove(&mut self, id: u32, key: impl FnOnce(&T) -> u64) -> Option<T> {
         let entry = self.entries.get_mut(id as usize)?.take()?;
-        self.by_key.remove(&key(&entry));
+        self.by_key.remove(&Key(key(&entry)));
         Some(entry)
     }
 
@@ -114,17 +132,21 @@ impl Table {
 
     pub fn looks(&self, id: JobId, compiler: Compiler) -> Looks {
         let mut looks = Looks::default();
-        let Some(recipe) = self.jobs.get(id.0).and_then(|entry| entry.recipe.as_ref()) else {
+        let Some(job) = self.jobs.get(id.0) else {
             return looks;
         };
-        for (stage, program) in recipe.programs().enumerate() {
+        for (stage, program) in job.programs().enumerate() {
             let entry = program.and_then(|program| self.canonical(program));
             let Some((program, Some(Ok(analysis)))) =
                 entry.map(|entry| (&entry.program, &entry.analysis))
             else {
                 continue;
             };
-            let description = recipe.description().filter(|_| analysis.is_specialized());
+            let description = job
+                .slot
+                .description
+                .as_ref()
+                .filter(|_| analysis.is_specialized());
             let constants = description.map(|description| description.stages()[stage].constants());
             looks.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
             looks.family = looks.family.wrapping_add(program.key());

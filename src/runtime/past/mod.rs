@@ -69,10 +69,7 @@ impl Past {
         };
         let subject = subject(&entry.slot, table.looks(id, compiler));
         let predicted = self.store.history.calibrated_s(subject);
-        let programs = entry
-            .recipe
-            .iter()
-            .flat_map(|recipe| recipe.programs().flatten());
+        let programs = entry.programs().flatten();
         Estimate {
             predicted: if predicted > 0.0 {
                 predicted
@@ -89,11 +86,11 @@ impl Past {
 
     /// Rule 10. The program is blamed for good only if there is no other that could be at fault.
     pub fn give_up_with_program(&self, entry: &JobEntry) {
-        let programs = entry.recipe.iter().flat_map(|recipe| recipe.programs());
-        self.store.give_up(match Vec::from_iter(programs)[..] {
-            [Some(only)] => only.key(),
-            _ => entry.slot.key,
-        });
+        self.store
+            .give_up(match Vec::from_iter(entry.programs())[..] {
+                [Some(only)] => only.key(),
+                _ => entry.slot.key,
+            });
     }
 
     pub fn with_saved_cache<T>(&self, place: usize, create: impl FnOnce(&[u8]) -> T) -> T {
