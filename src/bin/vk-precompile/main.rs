@@ -2,6 +2,7 @@
 
 mod device;
 mod doctor;
+mod head;
 mod inspect;
 mod merge;
 mod output;
@@ -45,31 +46,13 @@ enum Command {
     Simulate(simulate::Simulate),
 }
 
-/// The process is ours, so glibc's heaps can be made to suit the driver's compiler.
+/// It takes the place of the C library's `malloc` too. A driver's compiler spends a tenth of its
+/// time there, and the process is ours.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn tune_heaps() {
-    let mut limit = libc::rlimit {
-        rlim_cur: 0,
-        rlim_max: 0,
-    };
-    // SAFETY: `limit` is writable, and no other thread has started.
-    unsafe {
-        if libc::getrlimit(libc::RLIMIT_AS, &mut limit) == 0
-            && limit.rlim_cur != libc::RLIM_INFINITY
-        {
-            // Each thread's heap reserves 64 MiB, which would use the limit up.
-            libc::mallopt(libc::M_ARENA_MAX, 2);
-        } else {
-            // What one compile gives back to the system, the next would fault in again.
-            libc::mallopt(libc::M_TRIM_THRESHOLD, 64 << 20);
-            libc::mallopt(libc::M_MMAP_THRESHOLD, 32 << 20);
-        }
-    }
-}
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    tune_heaps();
     let Arguments { command, json } = Arguments::parse();
     if let Command::Replay(replay) = &command {
         // SAFETY: no thread has been started yet.

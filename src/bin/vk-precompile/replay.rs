@@ -85,7 +85,7 @@ impl Replay {
         // As one archive the list comes first, and may name objects that only the others hold.
         let archive = Archive::open(self.first.iter().chain(&self.archives))?;
         let config = self.config()?;
-        let device = crate::device::open(&archive, self.state_dir.is_none())?;
+        let (device, pipelines) = crate::device::open(&archive, self.state_dir.is_none())?;
         let entries = archive.counts()?.pipelines();
 
         let before_start = began.elapsed();
@@ -96,7 +96,7 @@ impl Replay {
             submitted: Vec::with_capacity(entries),
             tally: Tally::default(),
         };
-        let finished = run.submit_all(&archive, listed) && run.wait();
+        let finished = run.submit_all(pipelines, listed) && run.wait();
         let total = began.elapsed();
         let mut tally = run.count();
         tally.retried = precompiler.counters().retried;
@@ -163,9 +163,9 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// The first `listed` entries are the list. Returns false if interrupted.
-    fn submit_all(&mut self, archive: &Archive, listed: usize) -> bool {
+    fn submit_all(&mut self, pipelines: impl Iterator<Item = Recorded>, listed: usize) -> bool {
         let mut listed_keys = rustc_hash::FxHashSet::default();
-        for (index, recorded) in archive.pipelines().enumerate() {
+        for (index, recorded) in pipelines.enumerate() {
             let key = recorded
                 .description
                 .as_ref()
