@@ -102,14 +102,15 @@ impl Archive {
         })
     }
 
-    /// Each distinct pipeline in file order, read as the iterator advances.
+    /// Each distinct pipeline in file order, read as the iterator advances. What `nth` passes
+    /// over is not read, so threads can share the work through clones.
     ///
     /// It ends early, with a warning, where [`counts`](Self::counts) gives an error.
-    pub fn pipelines(&self) -> impl Iterator<Item = Recorded> + Send + use<> {
-        let (entries, archive) = (self.entries.clone(), self.clone());
-        (0..)
-            .map_while(move |place| entries.nth(place))
-            .filter_map(move |entry| archive.recorded(entry))
+    pub fn pipelines(&self) -> impl Iterator<Item = Recorded> + Clone + Send + use<> {
+        Pipelines {
+            archive: self.clone(),
+            place: 0,
+        }
     }
 
     /// The graphics or compute pipeline whose entry has this hash.
@@ -275,6 +276,32 @@ impl Archive {
     fn application_in(&self, entry: Entry) -> Result<Option<Application>, String> {
         Application::read(entry.header.hash, &self.entries.payload(entry)?)
             .map_err(|reason| self.entries.explain(entry, Fault::Damaged(reason)))
+    }
+}
+
+#[derive(Clone)]
+struct Pipelines {
+    archive: Archive,
+    /// Among entries of every kind.
+    place: usize,
+}
+
+impl Iterator for Pipelines {
+    type Item = Recorded;
+
+    fn next(&mut self) -> Option<Recorded> {
+        self.nth(0)
+    }
+
+    fn nth(&mut self, skipped: usize) -> Option<Recorded> {
+        let entries = std::iter::from_fn(|| {
+            let entry = self.archive.entries.nth(self.place)?;
+            self.place += 1;
+            Some(entry)
+        });
+        let mut pipelines = entries.filter(|entry| Kind::of(entry.header.tag).is_some());
+        let entry = pipelines.nth(skipped)?;
+        self.archive.recorded(entry)
     }
 }
 

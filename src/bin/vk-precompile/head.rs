@@ -25,7 +25,7 @@ impl Head {
         let counts = archive.counts();
         Self {
             read: Vec::new(),
-            rest: Box::new(archive.pipelines().fuse()),
+            rest: Box::new(archive.pipelines()),
             searched_programs: FxHashSet::default(),
             may_trace_rays: !counts.is_ok_and(|counts| counts.modules <= SEARCH_MODULES),
         }

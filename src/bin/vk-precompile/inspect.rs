@@ -1,5 +1,6 @@
 //! `inspect`: what archives hold and what it is predicted to cost.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use parking_lot::Mutex;
@@ -14,6 +15,8 @@ use crate::output::{Outcome, Report, pipeline_name, table};
 
 /// How many of the costliest pipelines are named.
 const COSTLIEST: usize = 10;
+/// How many items a thread takes at once.
+const BATCH: usize = 64;
 
 #[derive(clap::Args)]
 pub struct Inspect {
@@ -40,11 +43,13 @@ impl Inspect {
         let analyses = analyse(&archive);
 
         let (mut costs, mut unsupported, mut damaged) = (Vec::new(), 0, 0);
-        for recorded in archive.pipelines() {
-            match cost(&recorded, &analyses) {
+        let cost =
+            |recorded| cost(&recorded, &analyses).map_err(|why| (pipeline_name(&recorded), why));
+        for cost in map_in_parallel(archive.pipelines(), cost) {
+            match cost {
                 Ok(cost) => costs.push(cost),
-                Err(reason) => {
-                    tracing::warn!("{}: {reason}", pipeline_name(&recorded));
+                Err((name, reason)) => {
+                    tracing::warn!("{name}: {reason}");
                     match reason {
                         Unreadable::Unsupported(_) => unsupported += 1,
                         Unreadable::Damaged(_) => damaged += 1,
@@ -97,28 +102,40 @@ impl Inspect {
     }
 }
 
-/// Analyses each program once, on every CPU.
-fn analyse(archive: &Archive) -> Analyses {
-    let (programs, analyses) = (
-        Mutex::new(archive.programs()),
-        Mutex::new(Analyses::default()),
-    );
-    let next = || programs.lock().next();
-    let work = || {
-        while let Some(program) = next() {
-            let analyse = |words: &[u32]| Analysis::of(words).map_err(|error| error.to_string());
-            let analysis = program.words().and_then(|words| analyse(&words));
-            analyses.lock().insert(program.key(), analysis);
-        }
+/// The same as `items.map(work)`, on every CPU.
+fn map_in_parallel<I: Iterator + Clone + Send, T: Send>(
+    items: I,
+    work: impl Fn(I::Item) -> T + Sync,
+) -> Vec<T> {
+    let (rest, batches) = (Mutex::new((0, items)), Mutex::new(BTreeMap::new()));
+    let work_on_batch = || {
+        let (number, batch) = {
+            let (number, rest) = &mut *rest.lock();
+            let batch = rest.clone().take(BATCH - 1);
+            *number += 1;
+            (*number, batch.chain(rest.nth(BATCH - 1)))
+        };
+        let results = Vec::from_iter(batch.map(&work));
+        !results.is_empty() && batches.lock().insert(number, results).is_none()
     };
     std::thread::scope(|scope| {
         for _ in 1..std::thread::available_parallelism().map_or(1, usize::from) {
             // Without a thread it only takes longer.
-            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+            let _ = std::thread::Builder::new().spawn_scoped(scope, || while work_on_batch() {});
         }
-        work();
+        while work_on_batch() {}
     });
-    analyses.into_inner()
+    batches.into_inner().into_values().flatten().collect()
+}
+
+fn analyse(archive: &Archive) -> Analyses {
+    let programs = Vec::from_iter(archive.programs());
+    let analyses = map_in_parallel(programs.iter(), |program| {
+        let analyse = |words: &[u32]| Analysis::of(words).map_err(|error| error.to_string());
+        let analysis = program.words().and_then(|words| analyse(&words));
+        (program.key(), analysis)
+    });
+    analyses.into_iter().collect()
 }
 
 fn cost(recorded: &Recorded, analyses: &Analyses) -> Result<Cost, Unreadable> {
@@ -145,4 +162,12 @@ fn cost(recorded: &Recorded, analyses: &Analyses) -> Result<Cost, Unreadable> {
         }
     }
     Ok(cost)
+}
+
+#[test]
+fn mapping_in_parallel_keeps_every_item_and_the_order() {
+    for count in [0, 1, BATCH - 1, BATCH, BATCH + 1, 10 * BATCH] {
+        let doubled = map_in_parallel(0..count, |number| 2 * number);
+        assert_eq!(doubled, Vec::from_iter((0..2 * count).step_by(2)));
+    }
 }
