@@ -21,7 +21,8 @@ type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: fit_cost measure SET... > TIMINGS.json
        fit_cost fit TIMINGS.json... SET...
-A set is an archive or a folder of them. The weights are in the time of the first driver.";
+A set is an archive or a folder of them. Of a driver's runs, the least time counts.
+The weights are in the time of the first driver.";
 
 #[derive(Serialize, Deserialize)]
 struct Timings {
@@ -39,7 +40,7 @@ fn main() -> Result<()> {
         ("measure", 0, 1..) => Ok(serde_json::to_writer(std::io::stdout(), &measure(&sets)?)?),
         ("fit", 1.., 1..) => {
             let read = |path| Ok(serde_json::from_slice(&fs::read(path)?)?);
-            let timings: Vec<Timings> = timings.into_iter().map(read).collect::<Result<_>>()?;
+            let timings = least_of_each(timings.into_iter().map(read).collect::<Result<_>>()?);
             let (drivers, compilers): (Vec<_>, Vec<_>) = timings
                 .iter()
                 .map(|each| (each.driver.clone(), each.compiler))
@@ -49,6 +50,23 @@ fn main() -> Result<()> {
         }
         _ => Err(USAGE.into()),
     }
+}
+
+/// Joins each driver's runs. Noise only adds time, and one run of tiny pipelines is so noisy that
+/// its order matches another's less well than the prediction does.
+fn least_of_each(runs: Vec<Timings>) -> Vec<Timings> {
+    let mut drivers: Vec<Timings> = Vec::new();
+    for run in runs {
+        let Some(known) = drivers.iter_mut().find(|known| known.driver == run.driver) else {
+            drivers.push(run);
+            continue;
+        };
+        for (hash, times) in run.microseconds {
+            let least = known.microseconds.entry(hash).or_insert(times);
+            *least = (least.0.min(times.0), least.1.min(times.1));
+        }
+    }
+    drivers
 }
 
 /// CPU time rather than wall time, so that other work on the machine counts for little.

@@ -7,6 +7,8 @@ use spirv::Op;
 
 /// Past this many nodes, further ones take the defaults of their constants.
 const MAX_NODES: usize = 8192;
+/// Room for this many is made with the first.
+const USUAL_NODES: usize = 56;
 /// A formula is evaluated under the scheduler's lock, so a longer one is dropped for its default.
 const MAX_STEPS: usize = 512;
 /// Sums and products stop here, so that no module can make them infinite.
@@ -209,6 +211,10 @@ impl Terms {
     }
 
     fn intern(&mut self, node: Node) -> Option<u16> {
+        if self.nodes.is_empty() {
+            self.nodes.reserve(USUAL_NODES);
+            self.positions.reserve(USUAL_NODES);
+        }
         (self.nodes.len() < MAX_NODES).then(|| {
             *self.positions.entry(node).or_insert_with(|| {
                 self.nodes.push(node);

@@ -1,10 +1,16 @@
 //! Splits a module into instructions.
 
+use std::sync::LazyLock;
+
 use spirv::Op;
 
 use super::error::{MAX_WORDS, SpirvError};
 
 const HEADER_WORDS: usize = 5;
+
+/// The opcodes that belong to no extension. `Op::from_u32` searches, and the CPU cannot guess its way.
+static CORE_OPS: LazyLock<[Option<Op>; 416]> =
+    LazyLock::new(|| std::array::from_fn(|code| Op::from_u32(code as u32)));
 
 /// One instruction of a module.
 #[derive(Clone, Copy)]
@@ -34,7 +40,7 @@ pub(crate) fn instructions(
     if words.len() > MAX_WORDS {
         return Err(SpirvError::TooLong(words.len()));
     }
-    let mut next = HEADER_WORDS;
+    let (mut next, core_ops) = (HEADER_WORDS, &*CORE_OPS);
     Ok(std::iter::from_fn(move || {
         let (at, &head) = (next, words.get(next)?);
         next += (head >> 16) as usize;
@@ -42,7 +48,9 @@ pub(crate) fn instructions(
             next = words.len();
             return Some(Err(SpirvError::BadLength(at)));
         };
-        let op = Op::from_u32(head & 0xffff);
+        let code = head & 0xffff;
+        let op = core_ops.get(code as usize).copied();
+        let op = op.unwrap_or_else(|| Op::from_u32(code));
         Some(Ok(Instruction { op, operands, at }))
     }))
 }
