@@ -52,8 +52,7 @@ fn main() -> Result<()> {
     }
 }
 
-/// Joins each driver's runs. Noise only adds time, and one run of tiny pipelines is so noisy that
-/// its order matches another's less well than the prediction does.
+/// Joins each driver's runs. Noise only adds time.
 fn least_of_each(runs: Vec<Timings>) -> Vec<Timings> {
     let mut drivers: Vec<Timings> = Vec::new();
     for run in runs {
@@ -132,7 +131,9 @@ fn measure(sets: &[&String]) -> Result<Timings> {
         });
         let (description, mut built) = (description.with_programs(&programs), None);
         let total = microseconds_of(|| {
-            built = Some(precompiler.submit(description)).filter(|pipeline| pipeline.get().is_ok())
+            built = Some(precompiler.submit(description)).filter(|pipeline| pipeline.get().is_ok());
+            // The process's clock lacks the last few milliseconds of a thread that is still running.
+            std::thread::sleep(std::time::Duration::from_millis(1));
         });
         // The first compile also pays for starting the compiler.
         if built.is_some() && repeats == 0 && place > 0 {

@@ -46,13 +46,20 @@ enum Command {
     Simulate(simulate::Simulate),
 }
 
-/// It takes the place of the C library's `malloc` too. A driver's compiler spends a tenth of its
-/// time there, and the process is ours.
+/// Linking mimalloc replaces `malloc` for the whole process, which is ours. A driver's compiler
+/// spends a tenth of its time there.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+fn tune_heap() {
+    use libmimalloc_sys::{mi_option_purge_delay, mi_option_set_default};
+    // Its default keeps the peaks of several compiles at once, and is no faster.
+    const PURGE_DELAY_MS: libc::c_long = 10;
+    // SAFETY: no other thread has started.
+    unsafe { mi_option_set_default(mi_option_purge_delay, PURGE_DELAY_MS) };
+}
 
 fn main() -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    tune_heap();
     let Arguments { command, json } = Arguments::parse();
     if let Command::Replay(replay) = &command {
         // SAFETY: no thread has been started yet.
