@@ -27,13 +27,9 @@ impl Lock {
         Self(Mutex::new(state))
     }
 
+    /// It is held for microseconds, but the mutex yields almost at once. With every CPU compiling
+    /// that costs the host a whole time slice, and workers a wake-up each. So it spins first.
     pub fn lock(&self) -> Locked<'_> {
-        Locked::new(self.0.lock())
-    }
-
-    /// The lock is held for microseconds, but `lock` yields almost at once, and with every CPU
-    /// compiling that costs the host a whole time slice. So it spins first.
-    pub fn lock_for_host(&self) -> Locked<'_> {
         #[cfg(not(all(test, shuttle)))]
         for _ in 0..1000 {
             if let Some(state) = self.0.try_lock() {
@@ -41,7 +37,7 @@ impl Lock {
             }
             std::hint::spin_loop();
         }
-        self.lock()
+        Locked::new(self.0.lock())
     }
 }
 

@@ -86,12 +86,11 @@ impl Precompiler {
     /// A pipeline that is already known is not compiled again: both handles share it.
     pub fn submit(&self, request: impl Into<Request>) -> Pipeline {
         let mut request = request.into();
-        let slot = self.shared.state.lock_for_host().submit(
-            &self.shared,
-            &mut request,
-            Origin::Host,
-            false,
-        );
+        let slot = self
+            .shared
+            .state
+            .lock()
+            .submit(&self.shared, &mut request, Origin::Host, false);
         Pipeline {
             slot,
             shared: self.shared.clone(),
@@ -102,21 +101,17 @@ impl Precompiler {
     /// submitted, and from then on belongs to that handle.
     pub fn prewarm(&self, request: impl Into<Request>) {
         let mut request = request.into();
-        let _slot = self.shared.state.lock_for_host().submit(
-            &self.shared,
-            &mut request,
-            Origin::Host,
-            true,
-        );
+        let _slot = self
+            .shared
+            .state
+            .lock()
+            .submit(&self.shared, &mut request, Origin::Host, true);
     }
 
     /// Translates and keeps a program that no submitted pipeline uses yet. A pipeline's own
     /// programs are prepared without this.
     pub fn prepare(&self, program: Program) {
-        self.shared
-            .state
-            .lock_for_host()
-            .prepare(&self.shared, &program);
+        self.shared.state.lock().prepare(&self.shared, &program);
     }
 
     /// Says that all the start needs has been submitted, and waits up to `timeout` for the
@@ -135,21 +130,21 @@ impl Precompiler {
     fn seal_and_wait(&self, timeout: Duration, done: impl Fn(&State) -> bool) -> bool {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);
-        let mut state = shared.state.lock_for_host();
+        let mut state = shared.state.lock();
         state.seal(shared);
         shared.wait_until(&mut state, deadline, |state| state.closed || done(state))
     }
 
     /// How long after [`Self::new`] the hand-off came.
     pub fn handoff_time(&self) -> Option<Duration> {
-        self.shared.state.lock_for_host().handed_off_at
+        self.shared.state.lock().handed_off_at
     }
 
     /// Progress of what the hand-off waits for: the loading bar.
     pub fn progress(&self) -> Progress {
         self.shared
             .state
-            .lock_for_host()
+            .lock()
             .policy
             .title_progress(self.shared.now())
     }
@@ -158,7 +153,7 @@ impl Precompiler {
     pub fn total_progress(&self) -> Progress {
         self.shared
             .state
-            .lock_for_host()
+            .lock()
             .policy
             .total_progress(self.shared.now())
     }
@@ -170,7 +165,7 @@ impl Precompiler {
         let earlier = shared.frame.fetch_add(1, Relaxed);
         // Later frames change no decision, and take no lock.
         if earlier < shared.config.giant_hold_presents.max(1) {
-            let (mut state, now) = (shared.state.lock_for_host(), shared.now());
+            let (mut state, now) = (shared.state.lock(), shared.now());
             if earlier == 0 {
                 shared.mark(Trace::FIRST_FRAME, now);
             }
@@ -193,7 +188,7 @@ impl Precompiler {
     pub fn shutdown(&self, timeout: Duration) -> Result<(), StillBusy> {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);
-        let mut state = shared.state.lock_for_host();
+        let mut state = shared.state.lock();
         state.close(shared, deadline);
         if !shared.wait_until(&mut state, deadline, |state| state.threads_running == 0) {
             return Err(StillBusy {
@@ -210,7 +205,7 @@ impl Precompiler {
 
 impl Drop for Precompiler {
     fn drop(&mut self) {
-        let running = !self.shared.state.lock_for_host().closed;
+        let running = !self.shared.state.lock().closed;
         if running && let Err(busy) = self.shutdown(DROP_TIMEOUT) {
             tracing::warn!("{busy}");
         }

@@ -101,7 +101,7 @@ impl Pipeline {
         } else {
             self.note_first_use();
             if result().is_none() {
-                let mut state = shared.state.lock_for_host();
+                let mut state = shared.state.lock();
                 state.ask(shared, slot, Urgency::Dispatch);
                 state.dispatches_waiting += 1;
                 shared.wait_until(&mut state, deadline, |_| slot.outcome.get().is_some());
@@ -148,10 +148,7 @@ impl Clone for Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         if self.slot.handles.fetch_sub(1, AcqRel) == 1 {
-            self.shared
-                .state
-                .lock_for_host()
-                .release(&self.shared, &self.slot);
+            self.shared.state.lock().release(&self.shared, &self.slot);
         }
     }
 }
