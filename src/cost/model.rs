@@ -29,34 +29,36 @@ pub type Weights = [f64; FEATURES.len()];
 
 features! {
     /// The stage itself.
-    Stage = 521.0,
+    Stage = 395.0,
     /// A word after inlining, whether or not its code survives.
-    Word = 0.649,
+    Word = 0.679,
     /// A loop after inlining.
-    Loop = 195.0,
+    Loop = 208.0,
     /// Loops times words of code: each loop sends the optimizer over the program again.
-    Pass = 0.068,
+    Pass = 0.0515,
     /// Loops times instructions after unrolling: the same, for the later passes.
-    UnrolledPass = 0.0654,
+    UnrolledPass = 0.0379,
     /// Elements of constant tables that fill variables, times words of code. Only Mesa pays this:
     /// it makes a store of each element, and carries them all through the code.
-    Table = 0.0401,
+    Table = 0.0351,
     /// A component of arithmetic, comparison or conversion. From here on, after unrolling.
-    Arithmetic = 1.56,
+    Arithmetic = 1.4,
     /// A component of division, or of a library function.
-    Function = 19.8,
+    Function = 17.2,
+    /// A component of a product with a matrix.
+    Matrix = 17.1,
     /// An integer dot product.
-    Dot = 71.8,
+    Dot = 63.1,
     /// A component loaded from or stored to a buffer, an atomic or a barrier.
-    Buffer = 10.2,
+    Buffer = 2.02,
     /// A component loaded from or stored to other memory.
-    Variable = 0.0206,
+    Variable = 0.00599,
     /// An image access.
-    Image = 0.0000182,
+    Image = 0.0000119,
     /// A component of a subgroup operation.
-    Subgroup = 758.0,
+    Subgroup = 559.0,
     /// A branch that the running program decides.
-    Branch = 45.8,
+    Branch = 42.2,
 }
 
 /// Whether an opcode is one of a run of related ones.
@@ -75,6 +77,7 @@ impl Feature {
             _ if within(Op::VectorShuffle, Op::CopyObject) => return None,
             _ if op.is_control_flow() || op.is_debug() => return None,
             Op::ExtInst => Self::Function,
+            _ if within(Op::VectorTimesMatrix, Op::MatrixTimesMatrix) => Self::Matrix,
             _ if within(Op::UDiv, Op::FMod) => Self::Function,
             _ if within(Op::SDot, Op::SUDotAccSat) => Self::Dot,
             _ if within(Op::ImageSampleImplicitLod, Op::ImageQuerySamples) => Self::Image,
