@@ -31,6 +31,9 @@ struct Options {
     /// Add a generated game of this many pipelines, such as 42000.
     #[arg(long, value_name = "PIPELINES")]
     game: Option<u64>,
+    /// Add this many generated pipelines that come in eights with the same programs.
+    #[arg(long, value_name = "PIPELINES")]
+    materials: Option<u64>,
     /// Add a run under the model of Metal's compiler service, with the library of the metal_layer
     /// example that is in this folder.
     #[arg(long, value_name = "DIR")]
@@ -60,10 +63,16 @@ fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let scratch = tempfile::tempdir()?;
     let mut workloads = options.archives.clone();
-    if let Some(pipelines) = options.game {
-        let game = scratch.path().join(format!("game-{pipelines}.foz"));
-        workloads::game(&game, pipelines)?;
-        workloads.push(game);
+    let generated: [(_, _, fn(&Path, u64) -> _); 2] = [
+        ("materials", options.materials, workloads::materials),
+        ("game", options.game, workloads::game),
+    ];
+    for (name, pipelines, generate) in generated {
+        if let Some(pipelines) = pipelines {
+            let path = scratch.path().join(format!("{name}-{pipelines}.foz"));
+            generate(&path, pipelines)?;
+            workloads.push(path);
+        }
     }
     let workers = options
         .workers

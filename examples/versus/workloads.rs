@@ -38,6 +38,16 @@ fn compute(shader: Shader, state: u32) -> Description {
     Description::compute(Program::new(shader.spirv()), layout)
 }
 
+fn colour() -> Graphics {
+    Graphics::rendering(&[vk::Format::R8G8B8A8_UNORM])
+}
+
+fn graphics(vertex: Shader, fragment: Shader, state: Graphics) -> Description {
+    let [vertex, fragment] = [vertex, fragment].map(|shader| Program::new(shader.spirv()));
+    let stages = [Stage::vertex(vertex), Stage::fragment(fragment)];
+    Description::graphics(stages, PipelineLayout::default(), state)
+}
+
 /// 80 programs in 20 states each and 12 giants, in a seeded random order.
 pub fn variants(path: &Path) -> Result<()> {
     let states =
@@ -67,13 +77,21 @@ pub fn game(path: &Path, pipelines: u64) -> Result<()> {
             return compute(Shader::compute(seed, words), 0);
         }
         let vertex = Shader::vertex(random.u64(..=pipelines / 40), 500);
-        let [vertex, fragment] =
-            [vertex, Shader::fragment(seed, words)].map(|shader| Program::new(shader.spirv()));
-        Description::graphics(
-            [Stage::vertex(vertex), Stage::fragment(fragment)],
-            PipelineLayout::default(),
-            Graphics::rendering(&[vk::Format::R8G8B8A8_UNORM]),
-        )
+        graphics(vertex, Shader::fragment(seed, words), colour())
+    };
+    write(path, &[], (0..pipelines).map(pipeline))
+}
+
+/// Each material's states follow one another, as a game creates them. They differ in the depth test
+/// alone, so a driver's cache can give all of them the code of the first.
+pub fn materials(path: &Path, pipelines: u64) -> Result<()> {
+    const STATES: u64 = 8;
+    let pipeline = |at| {
+        let (material, state) = (at / STATES, at % STATES);
+        let fragment = Shader::fragment(material, 1000 + (material * 37 % 4000) as usize);
+        let test = vk::CompareOp::from_raw(state as i32);
+        let state = colour().depth(vk::Format::D32_SFLOAT, test);
+        graphics(Shader::vertex(material % 20, 500), fragment, state)
     };
     write(path, &[], (0..pipelines).map(pipeline))
 }

@@ -1,7 +1,7 @@
 //! Which worker takes which group of pipelines that share a program (rule 17).
 
 use super::flights::{Flight, Load};
-use super::jobs::Lane;
+use super::jobs::{Job, Lane};
 use super::queue::Order;
 use super::{JobId, Policy, ProgramId, Time, Work, WorkerId};
 
@@ -33,13 +33,17 @@ impl Policy {
     }
 
     /// Pipelines of one program often share their code, which a shared cache gives to the later
-    /// ones only once the first has ended. So they go one at a time, unless that could make the
-    /// lane end later: with the one in flight, they may be a whole worker's part of it.
+    /// ones only once the first has ended. So a program gets a further worker only if it would
+    /// otherwise outlast the lane.
     fn next_apart(&self, lane: Lane) -> Option<JobId> {
-        let half_a_part = 0.5 / self.rules.workers as f64;
-        self.lane(lane).first_unless(|group, share| {
-            let is_of_group = |flight| self.group_of(flight) == Some(group);
-            share < half_a_part && self.flights.iter().any(is_of_group)
+        let queue = self.lane(lane);
+        let lane_lasts = queue.seconds() / self.rules.workers as f32;
+        queue.first_unless(|group, queued| {
+            let (mut workers, mut longest) = (0.0, 0.0_f32);
+            for (_, job) in self.compiles_of(group) {
+                (workers, longest) = (workers + 1.0, longest.max(job.seconds));
+            }
+            workers > 0.0 && longest + queued / workers < lane_lasts
         })
     }
 
@@ -72,11 +76,7 @@ impl Policy {
                 .took
                 .unwrap_or(self.program(group).facts.seconds),
         );
-        for flight in self
-            .flights
-            .iter()
-            .filter(|flight| self.group_of(flight) == Some(group))
-        {
+        for (flight, _) in self.compiles_of(group) {
             workers += 1;
             spoken_for += if flight.warm { 2 } else { 1 };
             each = each.max(now.saturating_sub(flight.started).as_secs_f32() / 2.0);
@@ -86,11 +86,15 @@ impl Policy {
             .then(|| jobs as f32 * each / workers.max(1) as f32)
     }
 
-    fn group_of(&self, flight: &Flight) -> Option<ProgramId> {
-        match flight.task.work {
-            Work::Compile(id) if !flight.stale => self.job(id).programs.first().copied(),
-            _ => None,
-        }
+    fn compiles_of(&self, group: ProgramId) -> impl Iterator<Item = (&Flight, &Job)> {
+        let compiles = self
+            .flights
+            .iter()
+            .filter_map(|flight| match flight.task.work {
+                Work::Compile(id) if !flight.stale => Some((flight, self.job(id))),
+                _ => None,
+            });
+        compiles.filter(move |(_, job)| job.programs.first() == Some(&group))
     }
 
     /// An idle worker whose cache has the job's costliest program.

@@ -78,6 +78,10 @@ impl Queue {
         self.jobs.is_empty()
     }
 
+    pub fn seconds(&self) -> f32 {
+        self.seconds as f32
+    }
+
     /// `holder` is asked for a new group's owner: a worker whose cache has the program.
     pub fn insert(&mut self, entry: Entry, holder: impl FnOnce() -> Option<WorkerId>) {
         self.jobs.insert((entry.group, entry.order, entry.job));
@@ -139,11 +143,10 @@ impl Queue {
     }
 
     /// The next job of a lane whose groups have no owners, passing over the groups that `may_wait`
-    /// unless there is nothing else. It is told each one's share of the lane's work.
-    pub fn first_unless(&self, may_wait: impl Fn(ProgramId, f64) -> bool) -> Option<JobId> {
-        let share = |group| f64::from(self.groups[&group].seconds) / self.seconds;
+    /// unless there is nothing else. It is told each one's queued seconds.
+    pub fn first_unless(&self, may_wait: impl Fn(ProgramId, f32) -> bool) -> Option<JobId> {
         let mut groups = self.ranks.iter().map(|&(_, rank, group)| (rank, group));
-        let ready = groups.find(|&(_, group)| !may_wait(group, share(group)));
+        let ready = groups.find(|&(_, group)| !may_wait(group, self.groups[&group].seconds));
         let ungrouped = self.head(UNGROUPED).map(|(order, _)| (order, UNGROUPED));
         let best = ungrouped.into_iter().chain(ready).min_by_key(|best| best.0);
         self.first_in(best.or_else(|| self.best_group(None))?.1)

@@ -199,6 +199,18 @@ fn rule_17_on_a_shared_cache_a_programs_pipelines_take_turns_unless_they_are_the
 }
 
 #[test]
+fn rule_17_on_a_shared_cache_the_last_programs_still_get_a_worker_each() {
+    let mut rig = Rig::new(plain(Goal::FinishAll, 8));
+    let mut program_of = HashMap::new();
+    for _ in 0..10 {
+        let program = rig.policy.add_program(Some(ordinary(0.1)));
+        program_of.extend((0..20).map(|_| (rig.submit(&[program], Need::Unlisted, 0.1), program)));
+    }
+    let started: HashSet<_> = rig.seal().iter().map(|job| program_of[job]).collect();
+    assert_eq!(started.len(), 8);
+}
+
+#[test]
 fn rule_17_idle_workers_still_take_work() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 4));
     let program = rig.policy.add_program(Some(ordinary(0.1)));
