@@ -69,6 +69,19 @@ fn files_share_objects_in_any_order_and_duplicates_count_once() {
 }
 
 #[test]
+fn clones_of_the_iterator_can_share_the_pipelines() {
+    let folder = Folder::new();
+    let [first, second, third] = [5, 6, 7].map(|hash| compute(hash, 1, 1));
+    let path = folder.archive("game.foz", &[first, layout(1), second, module(1), third]);
+    let mut rest = open(&path).pipelines();
+    let all = rest.clone();
+    assert_eq!(rest.nth(1).unwrap().hash, 6);
+    assert!(rest.clone().nth(1).is_none());
+    assert_eq!(Vec::from_iter(rest.map(|recorded| recorded.hash)), [7]);
+    assert_eq!(all.count(), 3);
+}
+
+#[test]
 fn a_folder_may_hold_many_files_and_some_that_are_unusable() {
     let (folder, log) = (Folder::new(), support::log());
     for hash in 1..=100 {

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::os::unix::process::CommandExt;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use ash::vk;

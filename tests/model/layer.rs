@@ -1,6 +1,6 @@
 //! `vk-precompile replay` on the real driver under the layer, with no switch set.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{Command, Output};
 
 use ash::vk;

@@ -1,7 +1,7 @@
 //! Opens the device that an archive needs, and reads the archive meanwhile.
 
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Barrier, LazyLock};
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -25,13 +25,17 @@ pub fn open(
         work(head.lock().get_or_insert_with(|| Head::new(archive)))
     };
     let recorded = LazyLock::new(|| archive.application().map(|found| found.features()));
-    let is_open = AtomicBool::new(false);
+    let (started, is_open) = (Barrier::new(2), AtomicBool::new(false));
     let device = std::thread::scope(|scope| {
-        // Without the thread it only takes longer.
-        let _ = std::thread::Builder::new().spawn_scoped(scope, || {
+        let reader = std::thread::Builder::new().spawn_scoped(scope, || {
+            started.wait();
             LazyLock::force(&recorded);
             while !is_open.load(Relaxed) && with_head(&Head::read_one) {}
         });
+        // A thread cannot start while glibc loads a library. Without the thread it only takes longer.
+        if reader.is_ok() {
+            started.wait();
+        }
         let device = Headless::default().create_after(|options, profile| {
             options.recorded_features = recorded.clone();
             let is_dear = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();

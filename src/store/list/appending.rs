@@ -114,3 +114,95 @@ impl Stamp {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::description::{PipelineLayout, Program};
+
+    fn pipeline(seed: u64, words: usize) -> Description {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let words = Vec::from_iter((0..words).map(|_| random.u32(..)));
+        Description::compute(Program::new(words), PipelineLayout::default())
+    }
+
+    fn in_one_go(list: &[Description]) -> Vec<u8> {
+        let mut writer = Writer::new(Vec::new()).unwrap();
+        list.iter().for_each(|each| _ = writer.write(each).unwrap());
+        writer.into_inner()
+    }
+
+    /// Adds the second half of four pipelines after `meanwhile`, and gives each copy's bytes.
+    fn two_batches(meanwhile: impl FnOnce(&[PathBuf; 2], &[Description])) -> [Vec<u8>; 2] {
+        let folder = tempfile::tempdir().unwrap();
+        let (copies, list) = (super::super::copies(folder.path(), "foz"), four());
+        let mut ends = Ends::default();
+        ends.append(&copies, &list[..2]).unwrap();
+        meanwhile(&copies, &list);
+        ends.append(&copies, &list[1..]).unwrap();
+        copies.map(|copy| fs::read(copy).unwrap())
+    }
+
+    fn four() -> Vec<Description> {
+        Vec::from_iter((0..4).map(|seed| pipeline(seed, 200)))
+    }
+
+    #[test]
+    fn whatever_happens_between_batches_both_copies_end_up_whole() {
+        type Meanwhile = fn(&[PathBuf; 2], &[Description]);
+        fn cut(copy: &Path) {
+            let file = folder::open_to_write(copy).unwrap();
+            file.set_len(file.metadata().unwrap().len() - 1).unwrap();
+        }
+        let cases: [(&str, Meanwhile); 6] = [
+            ("nothing", |_, _| {}),
+            ("another game adds one", |copies, list| {
+                Ends::default().append(copies, &list[2..3]).unwrap()
+            }),
+            ("another game dies between the copies", |copies, list| {
+                fs::write(&copies[0], in_one_go(&list[..3])).unwrap()
+            }),
+            ("both are replaced by their equals", |copies, list| {
+                for copy in copies {
+                    fs::remove_file(copy).unwrap();
+                    fs::write(copy, in_one_go(&list[..2])).unwrap();
+                }
+            }),
+            ("the first is cut", |copies, _| cut(&copies[0])),
+            ("both are cut", |copies, _| {
+                copies.iter().for_each(|copy| cut(copy))
+            }),
+        ];
+        let whole = in_one_go(&four());
+        for (what, meanwhile) in cases {
+            let copies = two_batches(meanwhile);
+            assert!(copies.iter().all(|bytes| *bytes == whole), "{what}");
+        }
+    }
+
+    #[test]
+    fn a_newer_versions_copy_of_the_same_length_is_left_alone() {
+        let mut newer = in_one_go(&four()[..2]);
+        newer[15] += 1;
+        for place in 0..2 {
+            let copies = two_batches(|copies, _| {
+                fs::write(&copies[place], &newer).unwrap();
+                // A file's time may be too coarse to tell two writes of one test apart.
+                let file = folder::open_to_write(&copies[place]).unwrap();
+                file.set_modified(SystemTime::UNIX_EPOCH).unwrap();
+            });
+            assert!(copies[place] == newer && copies[1 - place] == in_one_go(&four()));
+        }
+    }
+
+    #[test]
+    fn a_batch_of_several_parts_is_whole() {
+        let folder = tempfile::tempdir().unwrap();
+        let copies = super::super::copies(folder.path(), "foz");
+        let list = [pipeline(1, PART_BYTES / 4), pipeline(2, 200)];
+        Ends::default().append(&copies, &list).unwrap();
+        let whole = in_one_go(&list);
+        assert!(whole.len() > PART_BYTES);
+        assert!(copies.iter().all(|copy| fs::read(copy).unwrap() == whole));
+    }
+}
