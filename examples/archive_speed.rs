@@ -28,7 +28,7 @@ fn measure<T>(what: &str, pipelines: usize, work: impl FnOnce() -> T) -> T {
         "{what:<28}{:>10.1} ms{:>10.2} µs{:>8} bytes a pipeline",
         seconds * 1e3,
         seconds * 1e6 / pipelines as f64,
-        bytes / pipelines
+        bytes.max(0) as usize / pipelines
     );
     result
 }

@@ -40,9 +40,9 @@ fn count(bytes: isize) {
 }
 
 /// The result of `work`, and the bytes by which the whole process's heap grew meanwhile.
-pub fn heap_growth<T>(work: impl FnOnce() -> T) -> (T, usize) {
+pub fn heap_growth<T>(work: impl FnOnce() -> T) -> (T, isize) {
     IS_ON.store(true, Relaxed);
     let result = work();
     IS_ON.store(false, Relaxed);
-    (result, GROWTH.swap(0, Relaxed).max(0) as usize)
+    (result, GROWTH.swap(0, Relaxed))
 }

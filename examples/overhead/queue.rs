@@ -66,7 +66,7 @@ pub fn submit(device: &Device, size: usize) -> Result<Figures> {
     drop(closed);
     precompiler.shutdown(LONG)?;
     // The description itself moves from the list of them to the precompiler.
-    let bytes = bytes / size - size_of::<Description>();
+    let bytes = bytes as usize / size - size_of::<Description>();
     Ok(vec![
         ("Submit all, ms", submitted),
         ("Bytes for each, beyond its description", bytes as f64),

@@ -78,7 +78,7 @@ impl fmt::Display for Name {
 }
 
 /// The 56 bytes before each payload.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Header {
     pub hash: u64,
     pub tag: Tag,

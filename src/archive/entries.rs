@@ -143,11 +143,14 @@ impl Entries {
             .map_err(|fault| self.explain(entry, fault))
     }
 
-    /// An entry as it is stored, if it is sound.
+    /// An entry as it is stored, if it is sound or no duplicate could be sounder.
     pub fn stored(&self, entry: Entry) -> Result<(Header, Vec<u8>), Fault> {
+        // A checksum does not cover the header, so of two that differ either may be the damaged one.
+        let spare = self.spare_of(entry);
+        let is_disputed = spare.is_some_and(|spare| spare.header != entry.header);
         self.or_spare(entry, |entry| {
             let stored = self.read(entry)?;
-            if !entry.header.has_checksum() {
+            if is_disputed || !entry.header.has_checksum() {
                 entry
                     .header
                     .decode(stored.clone())
@@ -159,7 +162,7 @@ impl Entries {
 
     pub fn is_sound(&self, name: Name) -> bool {
         self.find(name)
-            .is_some_and(|entry| self.stored(entry).is_ok())
+            .is_some_and(|entry| self.payload(entry).is_ok())
     }
 
     /// A message that names the entry and its file.
@@ -171,13 +174,17 @@ impl Entries {
         }
     }
 
+    fn spare_of(&self, entry: Entry) -> Option<Entry> {
+        self.whole_index().spares.get(&entry.header.name()).copied()
+    }
+
     fn or_spare<T>(
         &self,
         entry: Entry,
         read: impl Fn(Entry) -> Result<T, Fault>,
     ) -> Result<T, Fault> {
         read(entry).or_else(|fault| {
-            let spare = self.whole_index().spares.get(&entry.header.name()).copied();
+            let spare = self.spare_of(entry);
             spare.and_then(|spare| read(spare).ok()).ok_or(fault)
         })
     }

@@ -61,10 +61,6 @@ impl Modules {
 }
 
 impl ModuleStore for Modules {
-    fn is_sound(&self, hash: u64) -> bool {
-        self.entries.is_sound(name_of(hash))
-    }
-
     fn words(&self, hash: u64) -> Result<Arc<[u32]>, String> {
         if let Some(words) = self.recent.lock().words.get(&hash) {
             return Ok(words.clone());

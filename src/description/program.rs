@@ -32,7 +32,6 @@ struct Translation {
 /// Holds programs that are read again whenever they are needed.
 pub(crate) trait ModuleStore: Send + Sync {
     fn words(&self, key: u64) -> Result<Arc<[u32]>, String>;
-    fn is_sound(&self, key: u64) -> bool;
 }
 
 impl Program {
@@ -127,14 +126,6 @@ impl Program {
                     Ok(translation.words.get_or_init(|| words).clone())
                 }
             },
-        }
-    }
-
-    /// False for an archive's module whose checksum is wrong. Reads it, but does not inflate it.
-    pub(crate) fn is_sound(&self) -> bool {
-        match &self.0.source {
-            Source::Stored(store) => store.is_sound(self.0.key),
-            _ => true,
         }
     }
 

@@ -71,6 +71,20 @@ fn entries_that_descriptions_cannot_hold_are_kept_as_they_are() {
 }
 
 #[test]
+fn a_sound_duplicate_wins_over_an_entry_whose_header_is_damaged() {
+    let (folder, sound) = (Folder::new(), module(1));
+    let mut damaged = sound.clone();
+    let decoded_size = 52;
+    damaged[decoded_size] ^= 1;
+    let (input, out) = (
+        folder.archive("in.foz", &[damaged, sound.clone()]),
+        folder.path("out.foz"),
+    );
+    assert_eq!(merge(&out, [input]).unwrap().damaged, 0);
+    assert!(fs::read(&out).unwrap() == [HEADER, &sound].concat());
+}
+
+#[test]
 fn the_application_entry_with_the_lowest_hash_allows_every_input() {
     let folder = Folder::new();
     let old = json!({

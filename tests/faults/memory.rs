@@ -19,9 +19,16 @@ use crate::{shut_down_cleanly, start, workers};
 
 const GIB: u64 = 1 << 30;
 
+/// The heap's growth once the state's writer has worked its queue off too.
+fn settled_growth(work: impl FnOnce()) -> isize {
+    let pause = || heap_growth(|| std::thread::sleep(Duration::from_secs(1))).1;
+    let later = std::iter::repeat_with(pause).take_while(|&bytes| bytes != 0);
+    heap_growth(work).1 + later.take(60).sum::<isize>()
+}
+
 /// Plays an hour in which five pipelines a second come and go, and returns how much the heap grew
 /// in the last fifty minutes.
-fn growth_over_an_hour(config: Config, pipeline: impl Fn(u32) -> Description) -> usize {
+fn growth_over_an_hour(config: Config, pipeline: impl Fn(u32) -> Description) -> isize {
     let (mock, precompiler) = start(Model::new(Persona::MoltenVk), config);
     let mut held = VecDeque::new();
     let mut play = |minutes: std::ops::Range<u32>| {
@@ -41,14 +48,14 @@ fn growth_over_an_hour(config: Config, pipeline: impl Fn(u32) -> Description) ->
         assert!(precompiler.wait_for_all(LONG));
         wait_until("the releases", || mock.live(vk::ObjectType::PIPELINE) == 0);
     };
-    play(0..10);
-    let ((), growth) = heap_growth(|| play(10..60));
+    settled_growth(|| play(0..10));
+    let growth = settled_growth(|| play(10..60));
     shut_down_cleanly(&precompiler, &mock);
     growth
 }
 
 /// Less than eight bytes for each of the 15,000 pipelines, and room for tables that grow in steps.
-const FLAT: usize = 100 << 10;
+const FLAT: isize = 100 << 10;
 
 #[test]
 fn an_hour_of_new_pipelines_leaves_the_heap_flat() {

@@ -122,6 +122,14 @@ fn seed_lists_are_merged_with_the_players_and_a_missing_one_is_named() {
 
 #[test]
 fn a_damaged_seed_does_not_shadow_the_hosts_own_program() {
+    let (encoding, decoded_size, payload) = (36, 44, 80);
+    for place in [encoding, decoded_size, payload] {
+        play_with_a_seed_damaged_at(place);
+    }
+}
+
+/// `place` counts from the ninth byte of the module's entry.
+fn play_with_a_seed_damaged_at(place: usize) {
     let folder = tempdir().unwrap();
     let seed = folder.path().join("seed.foz");
     Writer::append(&seed).unwrap().write(&pipeline(1)).unwrap();
@@ -131,7 +139,7 @@ fn a_damaged_seed_does_not_shadow_the_hosts_own_program() {
         .windows(32)
         .position(|name| name == &module.as_bytes()[8..])
         .unwrap();
-    bytes[at + 80] ^= 0xff;
+    bytes[at + place] ^= 3;
     fs::write(&seed, bytes).unwrap();
     let config = Config {
         seed_lists: vec![seed],

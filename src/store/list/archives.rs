@@ -53,9 +53,8 @@ impl Sieve {
 
     fn check(&mut self, program: &Program) -> Result<(), Unreadable> {
         if !self.sound_programs.contains(&program.key()) {
-            if !program.is_sound() {
-                return Err(Unreadable::Damaged(format!("{program:?} is damaged")));
-            }
+            // A checksum would be quicker, but it does not cover the entry's header.
+            program.words().map_err(Unreadable::Damaged)?;
             self.sound_programs.insert(program.key());
         }
         Ok(())
