@@ -74,8 +74,9 @@ fn main() -> Result<(), Box<dyn Error>> {
                 &fragments[index % fragments.len()],
             ]
         };
+        // A program that comes round again gets another state.
         (0..count)
-            .map(|index| describe(index, programs(index), &layout))
+            .map(|index| describe(index + index / fragments.len(), programs(index), &layout))
             .collect()
     });
 

@@ -24,10 +24,11 @@ type Part = fn(&Device, usize) -> Result<Figures>;
 
 /// A tenth of a large game, its size, and ten times it.
 const SIZES: [usize; 3] = [4_200, 42_000, 420_000];
-const PARTS: [(&str, Part); 5] = [
+const PARTS: [(&str, Part); 6] = [
     ("submit", queue::submit),
     ("schedule", queue::schedule),
     ("trace", queue::trace),
+    ("release", queue::release),
     ("prepare", queue::prepare),
     ("state", state::starts),
 ];

@@ -82,6 +82,17 @@ pub fn schedule(device: &Device, size: usize) -> Result<Figures> {
     ])
 }
 
+/// As a game that leaves a level.
+pub fn release(device: &Device, size: usize) -> Result<Figures> {
+    let precompiler = Precompiler::new(device.clone(), Config::default())?;
+    let pipelines =
+        Vec::from_iter((0..size).map(|key| precompiler.submit(made_up(key, None, || {}))));
+    while !precompiler.wait_for_all(LONG) {}
+    let start = Instant::now();
+    drop(pipelines);
+    Ok(vec![("Release all, ms", millis(start))])
+}
+
 pub fn trace(device: &Device, size: usize) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
     let [built, quit] = build_all(device, size, Some(folder.path().join("trace.json")))?;

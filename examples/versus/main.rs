@@ -16,6 +16,7 @@ use contest::{Contest, read_json};
 use process::{Run, run};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
+type Generate = fn(&Path, u64) -> Result<()>;
 
 /// Compares two replayers: interleaved, with cold caches and the same number of threads.
 #[derive(Parser)]
@@ -63,7 +64,7 @@ fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let scratch = tempfile::tempdir()?;
     let mut workloads = options.archives.clone();
-    let generated: [(_, _, fn(&Path, u64) -> _); 2] = [
+    let generated: [(_, _, Generate); 2] = [
         ("materials", options.materials, workloads::materials),
         ("game", options.game, workloads::game),
     ];
