@@ -45,9 +45,13 @@ impl Ends {
             *kept = Some(end?.append(copies, descriptions)?);
             Ok(())
         };
-        let end = End::of(first, first_end.take());
+        let mut end = End::of(first, first_end.take());
         if end.as_ref().is_ok_and(|end| end.is_also_that_of(second)) {
-            return append(first_end, end, &[first, second]);
+            if append(first_end, end, &[first, second]).is_ok() {
+                return Ok(());
+            }
+            // One of them may still take it.
+            end = End::of(first, None);
         }
         let first_saved = append(first_end, end, &[first]);
         let end = End::of(second, second_end.take());
