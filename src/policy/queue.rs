@@ -196,7 +196,9 @@ impl Queue {
             (group.owner, group.rank, id)
         });
         if before != after {
-            before.inspect(|before| _ = self.ranks.remove(before));
+            if let Some(before) = before {
+                self.ranks.remove(&before);
+            }
             self.ranks.extend(after);
         }
         if after.is_none() {

@@ -8,30 +8,38 @@ use super::build::Workshop;
 use super::failure::contain;
 use super::request::Closure;
 use super::shared::Shared;
-use super::sync::mpsc;
+use super::sync::{mpsc, thread};
 use super::table::{JobEntry, Table};
 use crate::description::Program;
+
+/// Rubbish comes in bursts, and waking us for each piece would cost its sender more than the rest
+/// of a pipeline's scheduling.
+const GATHERING: Duration = Duration::from_millis(1);
 
 pub(super) enum Rubbish {
     Job(JobEntry),
     Closure(Arc<Closure>),
     Program(Program),
+    /// The last that is sent.
     Everything(Box<Table>),
 }
 
 pub(super) fn run(shared: &Shared, workshop: &Workshop, bin: mpsc::Receiver<Rubbish>) {
-    for rubbish in bin {
-        match rubbish {
-            Rubbish::Job(mut entry) => {
-                if let Some(made) = entry.made.take() {
-                    workshop.destroy(*made);
+    while let Ok(first) = bin.recv() {
+        for rubbish in std::iter::once(first).chain(bin.try_iter()) {
+            match rubbish {
+                Rubbish::Job(mut entry) => {
+                    if let Some(made) = entry.made.take() {
+                        workshop.destroy(*made);
+                    }
+                    discard(entry);
                 }
-                discard(entry);
+                Rubbish::Closure(closure) => discard(closure),
+                Rubbish::Program(program) => discard(program),
+                Rubbish::Everything(table) => return clear_out(shared, workshop, *table),
             }
-            Rubbish::Closure(closure) => discard(closure),
-            Rubbish::Program(program) => discard(program),
-            Rubbish::Everything(table) => clear_out(shared, workshop, *table),
         }
+        thread::sleep(GATHERING);
     }
 }
 

@@ -70,10 +70,6 @@ impl State {
         let Some(entry) = self.table.entry_of(slot).filter(|_| fate != Fate::Released) else {
             return result.ok().flatten();
         };
-        if !matches!(fate, Fate::Retried(_)) {
-            // The worker still has its share, and drops that outside the lock.
-            entry.closure = None;
-        }
         match (result, fate) {
             (Ok(made), _) => {
                 if let Some(made) = &made {

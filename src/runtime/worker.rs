@@ -136,9 +136,9 @@ impl Worker {
             (shared.state.lock(), shared.now())
         };
 
-        match &materials {
+        match materials {
             Materials::Program(program) => {
-                let analysis = contain(|| self.prepare(program)).and_then(|analysis| analysis);
+                let analysis = contain(|| self.prepare(&program)).and_then(|analysis| analysis);
                 let (mut state, now) = end(analysis.is_ok());
                 state.prepared(shared, &task, analysis.map_err(Into::into), now);
                 self.move_on(state, now);
@@ -149,12 +149,14 @@ impl Worker {
                 recipe,
                 programs,
             } => {
-                let result = contain(|| self.compile(&task, slot, *looks, recipe, programs));
+                let result = contain(|| self.compile(&task, &slot, looks, &recipe, &programs));
+                // Now they are not the last shares, whose drop would hold up this worker's next task.
+                let _ = contain(|| drop((recipe, programs)));
                 let result = result.unwrap_or_else(|panic| {
                     Err(BuildError::permanent(FailureKind::Panicked, panic))
                 });
                 let (mut state, now) = end(result.is_ok());
-                let unwanted = state.compiled(shared, &task, slot, result, now);
+                let unwanted = state.compiled(shared, &task, &slot, result, now);
                 self.move_on(state, now);
                 if let Some(made) = unwanted {
                     self.workshop.destroy(made);

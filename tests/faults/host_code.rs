@@ -9,7 +9,7 @@ use vk_precompile::{Config, Precompiler, Program, Request};
 
 use crate::harness::Folder;
 use crate::support::isolated;
-use crate::{LONG, NO_ENV, numbered, shut_down_cleanly, start, workers};
+use crate::{Gate, LONG, NO_ENV, numbered, shut_down_cleanly, start, workers};
 
 struct OnDrop<F: Fn()>(F);
 
@@ -54,6 +54,22 @@ fn destructors_may_call_back_in() {
     drop(released);
     shut_down_cleanly(&precompiler, &mock);
     drop(submit(4));
+}
+
+#[test]
+fn a_destructor_that_blocks_holds_up_no_compile() {
+    let (mock, precompiler) = start(Model::new(Persona::Plain), workers(1));
+    let gate = Arc::<Gate>::default();
+    let closed = gate.lock.write();
+    let blocks = |key| {
+        let gate = gate.clone();
+        precompiler.submit(request(key, move || gate.pass()))
+    };
+    let _held = Vec::from_iter((0..20).map(blocks));
+    gate.wait_for(1);
+    assert!(precompiler.wait_for_all(LONG));
+    drop(closed);
+    shut_down_cleanly(&precompiler, &mock);
 }
 
 #[test]
