@@ -69,9 +69,9 @@ fn main() -> Result<()> {
     if is_chosen(FRAME) {
         let nanoseconds = frame::ready_get(&device)?;
         println!("\nGetting a ready pipeline, 8 threads: {nanoseconds:.2} ns of CPU");
-        let [median, p99] = frame::blocked_dispatch(&real)?;
+        let [median, p99] = frame::blocked_dispatch(&real)?.map(|time| time.as_micros());
         println!(
-            "A blocked dispatch under full load, beyond its compile: median {median:.0?}, p99 {p99:.0?}"
+            "A blocked dispatch under full load, beyond its compile: median {median} µs, p99 {p99} µs"
         );
     }
     Ok(())

@@ -13,6 +13,9 @@ mod watch;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
+// Linking it replaces `malloc` for the whole process. A driver's compiler spends a tenth of its time there.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+use libmimalloc_sys as _;
 use vk_precompile::{Config, platform};
 
 use output::{Outcome, Status};
@@ -46,20 +49,7 @@ enum Command {
     Simulate(simulate::Simulate),
 }
 
-/// Linking mimalloc replaces `malloc` for the whole process, which is ours. A driver's compiler
-/// spends a tenth of its time there.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-fn tune_heap() {
-    use libmimalloc_sys::{mi_option_purge_delay, mi_option_set_default};
-    // Its default keeps the peaks of several compiles at once, and is no faster.
-    const PURGE_DELAY_MS: libc::c_long = 10;
-    // SAFETY: no other thread has started.
-    unsafe { mi_option_set_default(mi_option_purge_delay, PURGE_DELAY_MS) };
-}
-
 fn main() -> ExitCode {
-    #[cfg(all(target_os = "linux", target_env = "gnu"))]
-    tune_heap();
     let Arguments { command, json } = Arguments::parse();
     if let Command::Replay(replay) = &command {
         // SAFETY: no thread has been started yet.
