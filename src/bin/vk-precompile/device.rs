@@ -30,7 +30,7 @@ pub fn open(
         let reader = std::thread::Builder::new().spawn_scoped(scope, || {
             started.wait();
             LazyLock::force(&recorded);
-            while !is_open.load(Relaxed) && with_head(&Head::read_one) {}
+            while with_head(&|head| !is_open.load(Relaxed) && head.read_one()) {}
         });
         // A thread cannot start while glibc loads a library. Without the thread it only takes longer.
         if reader.is_ok() {
