@@ -20,6 +20,7 @@ pub mod archive;
 mod config;
 pub mod cost;
 pub mod description;
+mod disk;
 #[cfg(feature = "ffi")]
 mod ffi;
 #[cfg(any(test, feature = "cli"))]

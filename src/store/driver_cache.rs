@@ -3,9 +3,9 @@
 use memmap2::Mmap;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, Lock, StoreError};
-use super::log::Log;
-use super::record::{self, Format, HEADER_BYTES, Record};
+use crate::disk::folder::{self, Lock, StoreError};
+use crate::disk::log::Log;
+use crate::disk::record::{self, Format, HEADER_BYTES, Record};
 
 /// A cache only grows, so one past this size is dropped and the next start begins anew.
 const MAX_BYTES: usize = 512 << 20;

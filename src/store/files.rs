@@ -6,13 +6,13 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 
 use super::driver_cache::{self, DriverCache};
-use super::folder::{Lock, StoreError};
 use super::history::{self, Timing};
 use super::incidents::{self, Incident};
 use super::list::{Entry, ListFiles, Use};
-use super::log::Log;
 use super::programs::{Kept, ProgramFiles};
-use super::record::{Header, Record};
+use crate::disk::folder::{Lock, StoreError};
+use crate::disk::log::Log;
+use crate::disk::record::{Header, Record};
 use crate::vulkan::Profile;
 
 /// What is waiting to be saved.

@@ -5,7 +5,7 @@ use super::history::{History, Sample, Timing};
 use super::incidents::{Incident, Incidents};
 use super::list::{Entry, Origins};
 use super::programs::{Kept, Place};
-use super::record::{self, Record};
+use crate::disk::record::{self, Record};
 
 /// Reads `bytes` as each kind of stored file, and as a program that prediction looks at.
 pub fn fuzz_stored(bytes: &[u8]) {

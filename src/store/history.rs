@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::folder::{Lock, StoreError};
-use super::log::Log;
-use super::record::{Format, Record};
+use crate::disk::folder::{Lock, StoreError};
+use crate::disk::log::Log;
+use crate::disk::record::{Format, Record};
 
 /// The most pipelines remembered. Past it, those measured longest ago go.
 const MAX_TIMINGS: usize = 500_000;

@@ -10,9 +10,9 @@ use std::path::{Path, PathBuf};
 use tempfile::NamedTempFile;
 
 use super::crash;
-use super::folder;
 use super::incidents::Incident;
-use super::record::{Format, HEADER_BYTES, Header};
+use crate::disk::folder;
+use crate::disk::record::{Format, HEADER_BYTES, Header};
 
 const PREFIX: &str = "journal-";
 const FORMAT: Format = Format {

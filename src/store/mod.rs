@@ -7,18 +7,15 @@
 mod crash;
 mod driver_cache;
 mod files;
-mod folder;
 #[cfg(any(test, fuzzing))]
 mod fuzz;
 mod history;
 mod incidents;
 mod journal;
 mod list;
-mod log;
 mod meter;
 mod predict;
 mod programs;
-mod record;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -28,6 +25,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::description::{Description, Program, Stage};
+use crate::disk::log::Log;
 use crate::policy::Verdict;
 use crate::vulkan::Profile;
 pub use crash::note_crash;
@@ -41,7 +39,6 @@ pub(crate) use history::Subject;
 use incidents::{Incident, Incidents};
 use journal::Journal;
 use list::List;
-use log::Log;
 pub(crate) use meter::{Clocks, Meter};
 use programs::{Kept, Programs, Translation};
 use writer::Writer;

@@ -12,10 +12,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use super::folder::{self, Lock, StoreError};
-use super::log::Log;
-use super::record::{self, Format, HEADER_BYTES, Header, Record};
 use crate::description::Program;
+use crate::disk::folder::{self, Lock, StoreError};
+use crate::disk::log::Log;
+use crate::disk::record::{self, Format, HEADER_BYTES, Header, Record};
 
 /// Past this size, the oldest programs go until half of it is left.
 const MAX_DATA_BYTES: u64 = 4 << 30;

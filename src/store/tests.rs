@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::tempdir;
 
-use super::folder::Lock;
 use super::history::Timing;
 use super::list::Entry;
 use super::programs::{Place, ProgramFiles};
-use super::record::{HEADER_BYTES, Header, Record};
 use super::*;
+use crate::disk::folder::{self, Lock};
+use crate::disk::record::{HEADER_BYTES, Header, Record};
 
 const LONG: Duration = Duration::from_secs(60);
 const STAMP: u64 = 0x5157;

@@ -62,7 +62,7 @@ pub fn note_crash() {
     // SAFETY: a non-null pointer is the borrow of a `Watch` that is alive on this very thread.
     if let Some(file) = unsafe { slot.file.load(Acquire).as_ref() } {
         // Nothing more can be done about a failure here.
-        let _ = super::folder::write_at(file, &[MARK], slot.offset.load(Relaxed));
+        let _ = crate::disk::folder::write_at(file, &[MARK], slot.offset.load(Relaxed));
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::SystemTime;
 use super::archives;
 use crate::archive::{Archive, Writer};
 use crate::description::Description;
-use crate::store::folder::{self, StoreError};
+use crate::disk::folder::{self, StoreError};
 
 /// A long batch reaches the disk in parts, so that a kill or a deadline leaves most of it there.
 const PART_BYTES: usize = 8 << 20;

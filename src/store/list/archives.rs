@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::versions::Origins;
 use crate::archive::{Archive, ArchiveError, Recorded, Writer};
 use crate::description::{Description, Program, Unreadable};
-use crate::store::folder::{self, Lock, StoreError};
+use crate::disk::folder::{self, Lock, StoreError};
 use crate::store::programs_of;
 
 /// The last byte of an archive's header, as this version writes it.

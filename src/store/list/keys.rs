@@ -8,10 +8,10 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::copies;
-use crate::store::folder::{Lock, StoreError};
-use crate::store::log::{Contents, Log};
+use crate::disk::folder::{Lock, StoreError};
+use crate::disk::log::{Contents, Log};
+use crate::disk::record::{Format, Header, Record};
 use crate::store::programs::Translation;
-use crate::store::record::{Format, Header, Record};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(in crate::store) enum Entry {

@@ -16,11 +16,11 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::folder::StoreError;
 use super::programs::{Programs, Translation};
 use super::programs_of;
 use crate::archive::Archive;
 use crate::description::{Description, Program};
+use crate::disk::folder::StoreError;
 pub(super) use keys::Entry;
 pub(super) use saving::{ListFiles, Use};
 pub(super) use versions::Origins;

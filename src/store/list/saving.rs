@@ -10,7 +10,7 @@ use super::archives;
 use super::keys::{Entry, KeyFiles};
 use super::versions::{Origins, Successors};
 use crate::description::Description;
-use crate::store::folder::{Lock, StoreError};
+use crate::disk::folder::{Lock, StoreError};
 use crate::store::programs::Translation;
 use crate::store::programs_of;
 

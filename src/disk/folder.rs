@@ -10,7 +10,7 @@ const PARTIAL_PREFIX: &str = "partial-";
 
 /// Why a stored file could not be read or written.
 #[derive(Debug, thiserror::Error)]
-pub(super) enum StoreError {
+pub(crate) enum StoreError {
     #[error("a newer version wrote it, so it is left as it is")]
     Newer,
     #[error(transparent)]
@@ -18,7 +18,7 @@ pub(super) enum StoreError {
 }
 
 /// The right to change the folder's files. Readers need none: they stop at a torn tail.
-pub(super) struct Lock {
+pub(crate) struct Lock {
     folder: PathBuf,
     _held: File,
 }
@@ -49,13 +49,13 @@ impl Lock {
 }
 
 /// Replaces `path` in one step, so that no kill or power loss leaves half a file.
-pub(super) fn commit(partial: NamedTempFile, path: &Path) -> io::Result<()> {
+pub(crate) fn commit(partial: NamedTempFile, path: &Path) -> io::Result<()> {
     partial.as_file().sync_data()?;
     partial.persist(path)?;
     Ok(())
 }
 
-pub(super) fn files_named(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
+pub(crate) fn files_named(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
     entries
         .filter(move |entry| entry.file_name().to_string_lossy().starts_with(prefix))
@@ -63,21 +63,21 @@ pub(super) fn files_named(folder: &Path, prefix: &str) -> impl Iterator<Item = P
 }
 
 /// Opens a plain file. Anything else is refused, since opening a pipe would never return.
-pub(super) fn open_to_read(path: &Path) -> io::Result<File> {
+pub(crate) fn open_to_read(path: &Path) -> io::Result<File> {
     if !fs::metadata(path)?.is_file() {
         return Err(io::Error::other("it is not a plain file"));
     }
     File::open(path)
 }
 
-pub(super) fn open_to_write(path: &Path) -> io::Result<File> {
+pub(crate) fn open_to_write(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.read(true).write(true).create(true).truncate(false);
     options.open(path)
 }
 
 /// Reads at `offset` in one system call, so threads can share the file.
-pub(super) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
+pub(crate) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
     #[cfg(unix)]
     return std::os::unix::fs::FileExt::read_at(file, bytes, offset);
     #[cfg(windows)]
@@ -85,7 +85,7 @@ pub(super) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<
 }
 
 /// Writes at `offset` in one system call, which a signal handler may do too.
-pub(super) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
+pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usize> {
     #[cfg(unix)]
     return std::os::unix::fs::FileExt::write_at(file, bytes, offset);
     #[cfg(windows)]

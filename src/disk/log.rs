@@ -11,7 +11,7 @@ use super::record::{self, HEADER_BYTES, Header, Record};
 /// No file that is read whole gets near this, so a larger one is refused unread.
 const MAX_BYTES: u64 = 1 << 30;
 
-pub(super) struct Log<R> {
+pub(crate) struct Log<R> {
     path: PathBuf,
     stamp: u64,
     /// The file's length after our last write. While it holds, the tail needs no check.
@@ -19,10 +19,12 @@ pub(super) struct Log<R> {
     record: PhantomData<fn() -> R>,
 }
 
-pub(super) struct Contents<R> {
+pub(crate) struct Contents<R> {
     /// `None` when there is no file yet.
     pub header: Option<Header>,
     pub records: Vec<R>,
+    /// An earlier version of the format wrote the file.
+    pub is_upgraded: bool,
     /// Where the last whole record ends.
     end: u64,
 }
@@ -32,6 +34,7 @@ impl<R> Default for Contents<R> {
         Self {
             header: None,
             records: Vec::new(),
+            is_upgraded: false,
             end: 0,
         }
     }
@@ -66,11 +69,17 @@ impl<R: Record> Log<R> {
             return Err(io::Error::other("it is larger than the limit of 1 GiB"));
         }
         let mut bytes = Vec::new();
-        file.seek(SeekFrom::Start(HEADER_BYTES as u64))?;
+        file.rewind()?;
         file.read_to_end(&mut bytes)?;
-        let mut rest = &bytes[..];
-        contents.records = std::iter::from_fn(|| record::decode(&mut rest)).collect();
-        contents.end = (HEADER_BYTES + bytes.len() - rest.len()) as u64;
+        let earlier = record::version_in(&bytes).filter(|&version| version < R::FORMAT.version);
+        let mut rest = bytes.get(HEADER_BYTES..).unwrap_or_default();
+        let next = || match earlier {
+            None => record::decode(&mut rest),
+            Some(version) => record::decode_with(&mut rest, |frame| R::upgrade(version, frame)),
+        };
+        contents.records = std::iter::from_fn(next).collect();
+        contents.is_upgraded = earlier.is_some();
+        contents.end = (bytes.len() - rest.len()) as u64;
         Ok(contents)
     }
 
@@ -108,7 +117,12 @@ impl<R: Record> Log<R> {
         let mut file = self.open_at_end(lock)?;
         let mut end = file.stream_position()?;
         if self.known_end.take() != Some(end) {
-            end = self.read()?.end;
+            let contents = self.read()?;
+            if contents.is_upgraded {
+                self.rewrite(lock, contents.records.iter().chain(records))?;
+                return self.open_at_end(lock);
+            }
+            end = contents.end;
             file.set_len(end)?;
             file.seek(SeekFrom::Start(end))?;
         }
