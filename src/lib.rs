@@ -23,9 +23,8 @@ pub mod description;
 mod disk;
 #[cfg(feature = "ffi")]
 mod ffi;
-#[cfg(any(test, feature = "cli"))]
-#[path = "../shaders/generate.rs"]
-mod generate;
+#[cfg(feature = "sim")]
+pub mod generate;
 pub mod platform;
 mod policy;
 mod runtime;

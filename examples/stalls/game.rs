@@ -11,7 +11,7 @@ use vk_precompile::sim::{Fault, MockDriver, Model, Persona, ProgramCost};
 use vk_precompile::vulkan::Device;
 use vk_precompile::{Config, Description, Pipeline, Precompiler, Program, Request};
 
-use crate::generate::Shader;
+use vk_precompile::generate::Shader;
 
 pub type Switches = &'static [(&'static str, &'static str)];
 

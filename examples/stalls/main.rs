@@ -5,8 +5,6 @@
 
 mod catalogue;
 mod game;
-#[path = "../../shaders/generate.rs"]
-mod generate;
 
 use std::error::Error;
 use std::path::PathBuf;

@@ -4,12 +4,12 @@ use ash::vk;
 use vk_precompile::{Need, Program};
 
 use crate::canvas::{Canvas, Color, Point};
-use crate::generate::Shader;
 use crate::gpu::Gpu;
 use crate::pipelines::{Id, Pipelines};
 use crate::recipe::Recipe;
 use crate::timing::FrameTimes;
 use crate::{Options, Result};
+use vk_precompile::generate::Shader;
 
 pub const WHITE: Color = Color(0xe8edf7, 1.0);
 pub const GREY: Color = Color(0x8893ad, 1.0);

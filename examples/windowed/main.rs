@@ -3,8 +3,6 @@
 
 mod canvas;
 mod game;
-#[path = "../../shaders/generate.rs"]
-mod generate;
 mod gpu;
 mod pipelines;
 mod recipe;

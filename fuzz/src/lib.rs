@@ -1,10 +1,6 @@
 //! What the fuzz targets share.
 
 pub mod entries;
-#[path = "../../shaders/generate.rs"]
-pub mod generate;
-#[path = "../../tests/archive/samples.rs"]
-pub mod samples;
 
 use std::path::Path;
 

@@ -7,8 +7,9 @@ use std::io::{Seek, Write};
 
 use libfuzzer_sys::{fuzz_mutator, fuzz_target, fuzzer_mutate};
 use tempfile::NamedTempFile;
+use testkit::samples;
 use vk_precompile::archive::{Archive, Writer};
-use vk_precompile_fuzz::{build, entries, samples, write_seeds};
+use vk_precompile_fuzz::{build, entries, write_seeds};
 
 fuzz_target!(init: write_seeds(seeds), |input: &[u8]| {
     let archive = match input.first() {

@@ -2,11 +2,12 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
+use testkit::samples;
 use vk_precompile::Program;
 use vk_precompile::cost::Analysis;
 use vk_precompile::description::Stage;
-use vk_precompile_fuzz::generate::Shader;
-use vk_precompile_fuzz::{build, samples, write_seeds};
+use vk_precompile::generate::Shader;
+use vk_precompile_fuzz::{build, write_seeds};
 
 fuzz_target!(init: write_seeds(seeds), |input: &[u8]| {
     let words: Vec<u32> = bytemuck::pod_collect_to_vec(input);

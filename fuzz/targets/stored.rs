@@ -4,9 +4,10 @@
 use std::time::Duration;
 
 use libfuzzer_sys::fuzz_target;
+use testkit::samples;
 use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::{Config, Precompiler, Program};
-use vk_precompile_fuzz::{samples, write_seeds};
+use vk_precompile_fuzz::write_seeds;
 
 fuzz_target!(init: write_seeds(seeds), |input: &[u8]| vk_precompile::fuzz_stored(input));
 

@@ -10,10 +10,36 @@ use super::usage::Usage;
 use super::*;
 use crate::vulkan::Device;
 
-#[allow(dead_code, reason = "the integration tests use the rest")]
-mod samples {
-    use crate as vk_precompile;
-    include!("../../tests/archive/samples.rs");
+/// The test kit's samples, which another test keeps equal to this archive. The kit itself links a
+/// second build of this crate, so unit tests cannot use it.
+fn samples() -> Vec<Description> {
+    let archive = crate::archive::Archive::open(["tests/archive/sample.foz"]).unwrap();
+    // The archive lacks it, since each device has its own sizes.
+    let mut subgroup = Stage::compute(power());
+    subgroup.next.push(
+        RequiredSubgroupSize {
+            required_subgroup_size: 32,
+        }
+        .into(),
+    );
+    let archived = archive.pipelines().map(|found| found.description.unwrap());
+    archived
+        .chain([Description::compute(subgroup, PipelineLayout::default())])
+        .collect()
+}
+
+fn power() -> Program {
+    Program::from_bytes(include_bytes!("../../shaders/power.comp.spv")).unwrap()
+}
+
+/// Each is a different pipeline, with an equal layout.
+fn compute(exponent: u32) -> Description {
+    let (kind, stages) = (
+        vk::DescriptorType::STORAGE_BUFFER,
+        vk::ShaderStageFlags::COMPUTE,
+    );
+    let layout = PipelineLayout::new([SetLayout::new([Binding::new(0, kind, stages)])]);
+    Description::compute(Stage::compute(power()).constant(0, exponent), layout)
 }
 
 #[track_caller]
@@ -28,8 +54,7 @@ fn assert_round_trip<T: Member>(value: &T, usage: Usage) {
 /// Without a device objects lower to null, so each is taken out and tried by itself.
 #[test]
 fn every_structure_survives_the_trip_through_vulkan() {
-    let descriptions = samples::all().into_iter().map(|sample| sample.description);
-    for description in descriptions.chain([samples::subgroup(32)]) {
+    for description in samples() {
         let any = Usage::default();
         description
             .stages()
@@ -67,11 +92,7 @@ fn every_structure_survives_the_trip_through_vulkan() {
 
 #[test]
 fn the_samples_hold_every_extension() {
-    let descriptions: Vec<_> = samples::all()
-        .into_iter()
-        .map(|sample| sample.description)
-        .collect();
-    let text = format!("{descriptions:?} {:?}", samples::subgroup(32));
+    let text = format!("{:?}", samples());
     for name in Extension::NAMES {
         assert!(
             text.contains(&format!("{name}({name} {{")),
@@ -89,8 +110,7 @@ fn objects_are_shared_and_go_with_their_last_pipeline() {
         unsafe { description.create(device.raw(), &objects, vk::PipelineCache::null(), &code) }
     };
     let built = std::thread::scope(|scope| {
-        let threads = [1, 2, 3, 4]
-            .map(|n| scope.spawn(move || create(&samples::compute(n), Some(samples::power()))));
+        let threads = [1, 2, 3, 4].map(|n| scope.spawn(move || create(&compute(n), Some(power()))));
         threads.map(|thread| thread.join().unwrap().unwrap())
     });
     assert!(
@@ -114,13 +134,10 @@ fn objects_are_shared_and_go_with_their_last_pipeline() {
     );
     for (sets, code) in [
         (vec![good.clone()], None),
-        (
-            vec![good, SetLayout::new([sampler, bad])],
-            Some(samples::power()),
-        ),
+        (vec![good, SetLayout::new([sampler, bad])], Some(power())),
     ] {
         let failed = create(
-            &Description::compute(samples::power(), PipelineLayout::new(sets)),
+            &Description::compute(power(), PipelineLayout::new(sets)),
             code,
         );
         assert_eq!(failed.unwrap_err(), vk::Result::ERROR_VALIDATION_FAILED_EXT);

@@ -1,10 +1,8 @@
 //! The probe, memory readings and the Apple entry points, on the system at hand.
 
-#[cfg(feature = "cli")]
 mod probe;
-#[path = "../support/mod.rs"]
-mod support;
 
+use testkit as support;
 use vk_precompile::{Config, vulkan};
 
 #[test]

@@ -4,9 +4,8 @@ mod copying;
 mod creating;
 mod describing;
 mod merging;
-mod raw;
 mod reading;
-mod samples;
-#[path = "../support/mod.rs"]
-mod support;
 mod writing;
+
+use testkit as support;
+use testkit::{raw, samples};

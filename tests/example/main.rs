@@ -1,25 +1,12 @@
-//! Runs `examples/game_start.rs` under the validation layer, and reads its log.
-
-#[path = "../../examples/game_start.rs"]
-mod game_start;
+//! Runs `examples/game_start` under the validation layer, and reads its log.
 
 use std::process::Command;
 
 /// The log of the example, which runs in a process of its own.
 fn log_of_example(switches: &[(&str, &str)]) -> String {
-    const MARK: &str = "VK_PRECOMPILE_TEST_IS_EXAMPLE";
-    if std::env::var_os(MARK).is_some() {
-        game_start::main().unwrap();
-        std::process::exit(0);
-    }
-    let output = Command::new(std::env::current_exe().unwrap())
-        .args([
-            std::thread::current().name().unwrap(),
-            "--exact",
-            "--nocapture",
-        ])
+    let output = Command::new(env!("CARGO"))
+        .args(["run", "--quiet", "--example", "game_start"])
         .envs(switches.iter().copied())
-        .env(MARK, "1")
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .env("VK_LOADER_DEBUG", "layer")
         .output()

@@ -1,35 +1,31 @@
 //! The faults that players meet, through the public API. docs/reliability.md lists the promises.
-#![cfg(all(feature = "cli", target_os = "linux"))]
+#![cfg(target_os = "linux")]
 
-#[path = "../../examples/common/counting.rs"]
-mod counting;
 mod crashes;
-#[path = "../../shaders/generate.rs"]
-mod generate;
-#[path = "../cli/harness.rs"]
-#[allow(dead_code, reason = "shared with the command line's tests")]
-mod harness;
 mod host_code;
 mod limits;
 mod memory;
 mod play;
 mod quitting;
-#[path = "../archive/raw.rs"]
-#[allow(dead_code, reason = "shared with the archive's tests")]
-mod raw;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use parking_lot::RwLock;
+use testkit as support;
+use testkit::counting;
+use testkit::harness;
+use testkit::raw;
 use vk_precompile::description::{Object, PipelineLayout, Stage};
+use vk_precompile::generate;
 use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::{Config, Description, Precompiler, Program};
 
 use generate::Shader;
+
+#[global_allocator]
+static ALLOCATOR: counting::Counting = counting::Counting;
 
 /// Far longer than any wait here should take, on a busy machine too.
 const LONG: Duration = Duration::from_secs(60);

@@ -1,12 +1,10 @@
 //! The model of Metal's compiler service, as its users meet it.
-#![cfg(feature = "sim")]
 
-#[cfg(all(feature = "cli", target_os = "linux"))]
-#[path = "../../shaders/generate.rs"]
-mod generate;
-#[cfg(all(feature = "cli", target_os = "linux"))]
+#[cfg(target_os = "linux")]
 mod layer;
 mod starts;
-#[cfg(all(feature = "cli", target_os = "linux"))]
-#[path = "../support/mod.rs"]
-mod support;
+
+#[cfg(target_os = "linux")]
+use testkit as support;
+#[cfg(target_os = "linux")]
+use vk_precompile::generate;

@@ -6,14 +6,13 @@ mod factory;
 mod ported;
 mod renderer;
 mod state;
-#[path = "../support/mod.rs"]
-mod support;
 mod target;
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
+use testkit as support;
 use vk_precompile::description::Registry;
 use vk_precompile::{Config, Counters, Device, Precompiler};
 

@@ -1,17 +1,14 @@
 //! The host's API, on a real driver under validation and on the mock.
 
-#[path = "../../shaders/generate.rs"]
-mod generate;
-#[cfg(feature = "sim")]
 mod on_metal_model;
 mod on_real_driver;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::time::Duration;
 
 use ash::vk;
+use testkit as support;
 use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout, Stage};
+use vk_precompile::generate;
 use vk_precompile::{Config, Description, Program};
 
 const LONG: Duration = Duration::from_secs(60);

@@ -1,27 +1,21 @@
 //! What outlives a start, through the host's API.
 
-#[cfg(all(unix, feature = "sim"))]
+#[cfg(unix)]
 mod crashes;
-#[cfg(feature = "sim")]
 mod damage;
-#[path = "../../shaders/generate.rs"]
-mod generate;
-#[cfg(feature = "sim")]
 mod hosts;
-#[cfg(feature = "sim")]
 mod learning;
-#[cfg(feature = "sim")]
 mod lists;
 mod on_real_driver;
-#[path = "../support/mod.rs"]
-mod support;
 
 use std::path::Path;
 use std::time::Duration;
 
 use ash::vk;
 use generate::Shader;
+use testkit as support;
 use vk_precompile::description::{Binding, PipelineLayout, SetLayout};
+use vk_precompile::generate;
 use vk_precompile::{Config, Description, Program};
 
 const LONG: Duration = Duration::from_secs(60);

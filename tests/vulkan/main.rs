@@ -1,5 +1,5 @@
 //! Devices on real drivers.
 
 mod setup;
-#[path = "../support/mod.rs"]
-mod support;
+
+use testkit as support;

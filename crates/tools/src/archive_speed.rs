@@ -10,14 +10,11 @@ use std::io::{BufWriter, Write};
 use std::time::Instant;
 
 use ash::vk;
+use testkit::counting;
 use vk_precompile::archive::{Archive, Writer, merge};
 use vk_precompile::description::*;
 
-#[path = "common/counting.rs"]
-mod counting;
-#[path = "../shaders/generate.rs"]
-mod generate;
-use generate::Shader;
+use vk_precompile::generate::Shader;
 
 /// Prints the time that `work` takes, and the memory that its result holds.
 fn measure<T>(what: &str, pipelines: usize, work: impl FnOnce() -> T) -> T {
@@ -47,6 +44,9 @@ fn describe(index: usize, programs: [&Program; 2], layout: &Object<PipelineLayou
         state,
     )
 }
+
+#[global_allocator]
+static ALLOCATOR: counting::Counting = counting::Counting;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);

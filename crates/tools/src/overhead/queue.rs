@@ -8,10 +8,10 @@ use ash::vk;
 use vk_precompile::description::{Graphics, Object, PipelineLayout, Stage};
 use vk_precompile::{Config, Description, Device, Goal, Pipeline, Precompiler, Program};
 
-use crate::counting::heap_growth;
-use crate::generate::Shader;
 use crate::hollow::made_up;
 use crate::{Figures, LONG, Result, millis};
+use testkit::counting::heap_growth;
+use vk_precompile::generate::Shader;
 
 const STATES_PER_PROGRAM: usize = 10;
 

@@ -1,11 +1,8 @@
-//! Generates valid SPIR-V of a chosen size, for tests, examples and benchmarks.
+//! Generates valid SPIR-V of a chosen size, to put a known load on a compiler.
 //!
 //! Every program scrambles one run-time integer through a chain of seeded rounds. Each round needs
 //! the one before, so a compiler can fold none away, and [`Shader::result`] says what comes out.
 //! All are SPIR-V 1.0 with the entry point `main`, and need no device feature.
-//!
-//! This file has no dependencies: include it with `#[path]`.
-#![allow(dead_code, reason = "each includer uses only a part")]
 
 /// Invocations in a workgroup of a compute program.
 pub const WORKGROUP_SIZE: u32 = 16;

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use vk_precompile::{Config, Description, Device, Precompiler, Program};
 
-use crate::generate::Shader;
 use crate::{Figures, LONG, Result, compute_layout, millis};
+use vk_precompile::generate::Shader;
 
 pub fn starts(device: &Device, size: usize) -> Result<Figures> {
     let folder = tempfile::tempdir()?;

@@ -1,5 +1,14 @@
-//! What the integration tests share. Include it with `#[path = "../support/mod.rs"] mod support;`.
-#![allow(dead_code, reason = "each test binary uses a part")]
+//! What the tests share: validated devices, drivers, the log, sample pipelines and the command.
+#![allow(
+    missing_docs,
+    clippy::new_without_default,
+    reason = "only this repository's tests call it"
+)]
+
+pub mod counting;
+pub mod harness;
+pub mod raw;
+pub mod samples;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -139,14 +148,14 @@ impl Driver {
 }
 
 /// The environment that puts a process under the model of Metal's compiler service.
-#[cfg(all(target_os = "linux", feature = "cli"))]
+#[cfg(target_os = "linux")]
 pub fn metal_layer() -> [(&'static str, PathBuf); 3] {
-    let libraries = PathBuf::from(env!("CARGO_BIN_EXE_vk-precompile")).with_file_name("examples");
+    let libraries = test_folder();
     assert!(
         libraries.join("libmetal_layer.so").exists(),
-        "run `cargo build --features cli --example metal_layer` first"
+        "Cargo did not build the layer into {libraries:?}"
     );
-    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/metal_layer");
+    let manifests = concat!(env!("CARGO_MANIFEST_DIR"), "/../metal-layer");
     [
         ("LD_LIBRARY_PATH", libraries),
         ("VK_LAYER_PATH", manifests.into()),
@@ -155,6 +164,11 @@ pub fn metal_layer() -> [(&'static str, PathBuf); 3] {
             "VK_LAYER_PRECOMPILE_metal_model".into(),
         ),
     ]
+}
+
+/// Where Cargo puts the test binaries and the libraries that they depend on.
+fn test_folder() -> PathBuf {
+    std::env::current_exe().unwrap().parent().unwrap().into()
 }
 
 /// Runs the calling test again in a process of its own with `env` added, and `body` only there.

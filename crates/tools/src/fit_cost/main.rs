@@ -1,8 +1,6 @@
 //! Times pipelines on real drivers, fits the weights of `cost` to them, and scores the prediction.
 //! See `docs/cost.md`.
 
-#[path = "../common/archives.rs"]
-mod archives;
 mod fit;
 mod report;
 
@@ -168,7 +166,7 @@ fn samples(sets: &[&String], timings: &[Timings]) -> Result<Vec<Sample>> {
     };
     let mut samples: Vec<Sample> = Vec::new();
     for set in sets.iter().map(Path::new) {
-        for file in archives::archives_in(set)? {
+        for file in tools::archives_in(set)? {
             let names = fs::read_to_string(file.with_extension("tsv")).unwrap_or_default();
             for recorded in Archive::open([&file])?.pipelines() {
                 let hash = recorded.hash;

@@ -1,12 +1,10 @@
-//! An allocator that counts what a piece of work leaves on the heap. Including it installs it.
+//! An allocator that counts what a piece of work leaves on the heap.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicIsize, Ordering::Relaxed};
 
-struct Counting;
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
+/// A program that calls [`heap_growth`] makes this its `#[global_allocator]`.
+pub struct Counting;
 
 /// Off while timing, since every thread would fight over the count.
 static IS_ON: AtomicBool = AtomicBool::new(false);

@@ -1,4 +1,4 @@
-// A valid pipeline for each feature that descriptions hold. Other test binaries include this file.
+//! A valid pipeline for each feature that descriptions hold.
 
 use ash::vk::{self, DynamicState as D, ShaderStageFlags as S};
 use vk_precompile::archive::Writer;
@@ -26,7 +26,7 @@ pub fn write_archive(path: &std::path::Path) -> usize {
 
 macro_rules! program {
     ($path:literal) => {
-        Program::from_bytes(include_bytes!($path)).unwrap()
+        Program::from_bytes(include_bytes!(concat!("../../../shaders/", $path))).unwrap()
     };
 }
 
@@ -37,7 +37,7 @@ macro_rules! samples {
 }
 
 pub fn power() -> Program {
-    program!("../../shaders/power.comp.spv")
+    program!("power.comp.spv")
 }
 
 pub fn storage_set() -> SetLayout {
@@ -58,8 +58,8 @@ pub fn compute(exponent: u32) -> Description {
 
 pub fn triangle_stages() -> [Stage; 2] {
     [
-        Stage::vertex(program!("../../shaders/triangle.vert.spv")),
-        Stage::fragment(program!("../../shaders/solid.frag.spv")),
+        Stage::vertex(program!("triangle.vert.spv")),
+        Stage::fragment(program!("solid.frag.spv")),
     ]
 }
 
@@ -262,11 +262,11 @@ fn tessellated() -> Description {
     let mut stages = triangle_stages().to_vec();
     stages.push(Stage::new(
         S::TESSELLATION_CONTROL,
-        program!("shaders/patch.tesc.spv"),
+        program!("patch.tesc.spv"),
     ));
     stages.push(Stage::new(
         S::TESSELLATION_EVALUATION,
-        program!("shaders/patch.tese.spv"),
+        program!("patch.tese.spv"),
     ));
     let mut state = Graphics::rendering(&[COLOR]);
     state.input_assembly.as_mut().unwrap().topology = vk::PrimitiveTopology::PATCH_LIST;
@@ -284,10 +284,7 @@ fn tessellated() -> Description {
 
 pub fn mesh() -> Description {
     let [_, fragment] = triangle_stages();
-    let stages = [
-        Stage::mesh(program!("../../shaders/triangle.mesh.spv")),
-        fragment,
-    ];
+    let stages = [Stage::mesh(program!("triangle.mesh.spv")), fragment];
     Description::graphics(
         stages,
         PipelineLayout::default(),

@@ -5,19 +5,16 @@
 //! cargo run --release --example state_speed -- order ARCHIVE...
 //! ```
 
-#[path = "../shaders/generate.rs"]
-mod generate;
-
 use std::error::Error;
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use ash::vk;
-use generate::Shader;
 use serde_json::Value;
 use vk_precompile::archive::Archive;
 use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout};
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;

@@ -7,18 +7,15 @@
 //! A random `SHARE` of the pipelines is the seed list, and the rest is what play asks for later.
 //! The host prepares every program. With no archive, the pipelines are a generated game's.
 
-#[path = "../shaders/generate.rs"]
-mod generate;
-
 use std::collections::{BTreeMap, BTreeSet};
 use std::error::Error;
 use std::time::Duration;
 
 use ash::vk;
 use fastrand::Rng;
-use generate::Shader;
 use vk_precompile::archive::{Archive, Writer};
 use vk_precompile::description::{Graphics, PipelineLayout, Stage};
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
 const SPLITS: u64 = 3;
@@ -126,7 +123,6 @@ fn play(
 }
 
 /// Runs `play` on the model of Metal's compiler service, with its clock and the cap sped up alike.
-#[cfg(feature = "sim")]
 fn on_metal_model(
     play: impl FnOnce(Device, Config) -> Result<(), Box<dyn Error>>,
 ) -> Result<(), Box<dyn Error>> {
@@ -141,11 +137,6 @@ fn on_metal_model(
         ..Config::default()
     };
     play(mock.device(), config)
-}
-
-#[cfg(not(feature = "sim"))]
-fn on_metal_model<T>(_: T) -> Result<(), Box<dyn Error>> {
-    Err("--metal-model needs the sim feature".into())
 }
 
 /// Each distinct pipeline once.

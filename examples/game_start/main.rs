@@ -3,14 +3,14 @@
 //!
 //! `RX_VK_COMPILER_SERVICE=1 RX_VK_WORKER_CACHES=1` shows on any driver what happens on a Mac.
 
-mod common;
+mod renderer;
 
 use std::time::Duration;
 
-use common::generate::Shader;
-use common::renderer::{self, Numbers, Renderer};
+use renderer::{Numbers, Renderer};
 use tracing::info;
 use vk_precompile::description::{Graphics, PipelineLayout, Stage};
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Pipeline, Precompiler, Program, Request};
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;

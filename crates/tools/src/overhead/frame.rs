@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use ash::vk;
 use vk_precompile::{Config, Description, Device, Precompiler, Program, Request};
 
-use crate::generate::Shader;
 use crate::hollow::made_up;
 use crate::{Result, compute_layout};
+use vk_precompile::generate::Shader;
 
 /// Nanoseconds of one CPU for each call, with 8 threads going round the same 1,000 pipelines.
 pub fn ready_get(device: &Device) -> Result<f64> {

@@ -1,8 +1,6 @@
 //! Runs `vk-precompile replay` and Valve's `fossilize-replay` side by side, and prints the figures
 //! as Markdown tables. The environment picks the driver.
 
-#[path = "../common/archives.rs"]
-mod archives;
 mod contest;
 mod process;
 mod workloads;
@@ -99,7 +97,7 @@ fn main() -> Result<ExitCode> {
             let contest = Contest {
                 options: &options,
                 // Fossilize would take a folder for another format.
-                files: archives::archives_in(path)?,
+                files: tools::archives_in(path)?,
                 workers,
                 environment: vec![],
             };
@@ -195,7 +193,7 @@ struct ModelReport {
 fn model(options: &Options, layer: &Path, scratch: &Path) -> Result<String> {
     let (archive, report) = (scratch.join("variants.foz"), scratch.join("report.json"));
     workloads::variants(&archive)?;
-    let manifest = include_str!("../metal_layer/VK_LAYER_PRECOMPILE_metal_model.json");
+    let manifest = include_str!("../../../metal-layer/VK_LAYER_PRECOMPILE_metal_model.json");
     let mut manifest: serde_json::Value = serde_json::from_str(manifest)?;
     let library = manifest["layer"]["library_path"]
         .as_str()

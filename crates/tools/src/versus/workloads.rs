@@ -11,9 +11,7 @@ use vk_precompile::{Description, Program};
 
 use crate::Result;
 
-#[path = "../../shaders/generate.rs"]
-mod generate;
-use generate::Shader;
+use vk_precompile::generate::Shader;
 
 fn write(
     path: &Path,

@@ -8,7 +8,7 @@ use vk_precompile::description::{
     Binding, Object, Pass, PipelineLayout, RenderPass, SetLayout, Subpass,
 };
 
-use super::generate::WORKGROUP_SIZE;
+use vk_precompile::generate::WORKGROUP_SIZE;
 
 /// The storage buffer's contents: one number for each invocation.
 pub type Numbers = [u32; WORKGROUP_SIZE as usize];

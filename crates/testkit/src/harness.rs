@@ -12,7 +12,7 @@ use vk_precompile::description::{
     Binding, Description, Graphics, PipelineLayout, Program, SetLayout, Stage,
 };
 
-use crate::generate::Shader;
+use vk_precompile::generate::Shader;
 
 /// The environment that turns the validation layer on, and what its errors start with in the log.
 pub const VALIDATION: (&str, &str) = ("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation");
@@ -39,7 +39,7 @@ impl Folder {
 
     /// The command with these arguments, split at spaces. It leaves no cache in the user's home.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_vk-precompile"));
+        let mut command = Command::new(crate::test_folder().with_file_name("vk-precompile"));
         command
             .args(arguments.split_whitespace())
             .current_dir(&self.0);

@@ -3,11 +3,7 @@
 //!
 //! `overhead [PART...] [PIPELINES...]` times only those parts, or at other sizes.
 
-#[path = "../common/counting.rs"]
-mod counting;
 mod frame;
-#[path = "../../shaders/generate.rs"]
-mod generate;
 mod hollow;
 mod queue;
 mod state;
@@ -15,8 +11,12 @@ mod state;
 use std::time::{Duration, Instant};
 
 use ash::vk::{DescriptorType, ShaderStageFlags};
+use testkit::counting;
 use vk_precompile::Device;
 use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout};
+
+#[global_allocator]
+static ALLOCATOR: counting::Counting = counting::Counting;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Figures = Vec<(&'static str, f64)>;
