@@ -119,6 +119,12 @@ impl Description {
         self.identity.key
     }
 
+    /// The key that version 0.1 gave it, to find what that version stored. It may read files.
+    #[allow(dead_code)]
+    pub(crate) fn key_v1(&self) -> u64 {
+        self.key()
+    }
+
     /// A key of all but the programs, which [`with_programs`](Self::with_programs) keeps.
     pub fn state_key(&self) -> u64 {
         self.hash_state().finish().key

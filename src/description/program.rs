@@ -111,6 +111,12 @@ impl Program {
         self.0.key
     }
 
+    /// The key that version 0.1 gave it, to find what that version stored. It may read a file.
+    #[allow(dead_code)]
+    pub(crate) fn key_v1(&self) -> u64 {
+        self.key()
+    }
+
     /// The SPIR-V. Runs the translator or reads the archive if need be, with no lock held.
     ///
     /// # Errors
