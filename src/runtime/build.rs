@@ -11,7 +11,7 @@ use crate::Config;
 use crate::description::{Built, Objects, Program, Unreadable};
 use crate::policy::Outcome;
 use crate::vulkan::apple::MetalArchives;
-use crate::vulkan::{Device, DriverError, ErrorKind, Listener};
+use crate::vulkan::{Device, DriverError, ErrorKind, Listener, Scrutiny};
 
 /// All that touches the device. Only our threads hold it, so the device is safe to destroy once
 /// they have ended.
@@ -107,9 +107,9 @@ impl Workshop {
             }
             code.push(words);
         }
-        let check = recipe
-            .description()
-            .map_or(Ok(()), |description| self.device.check(description, &code));
+        let check = recipe.description().map_or(Ok(()), |description| {
+            self.device.check(description, &code, Scrutiny::Full)
+        });
         check.map_err(|refusal| match refusal {
             Unreadable::Unsupported(reason) => {
                 BuildError::permanent(FailureKind::Unsupported, reason)

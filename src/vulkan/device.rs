@@ -191,14 +191,22 @@ impl Device {
 
     /// Lets [`Device::diagnose`] hear the driver until the listener is dropped.
     ///
-    /// A headless device always listens. On a host's instance only MoltenVK is listened to: there
-    /// the text decides whether to retry, and a messenger may be added while other threads work.
+    /// A headless device always listens. On a host's instance only MoltenVK is listened to: only its
+    /// text decides whether to retry, and it guards its list of messengers with a lock.
     pub(crate) fn listen(&self) -> Listener {
         if self.is_headless() || self.profile().kind != DriverKind::MoltenVk {
             return Listener::default();
         }
+        // SAFETY: the host's handles are alive.
+        if unsafe { messages::is_validated(self.entry(), self.instance(), self.physical()) } {
+            // The layer prints nothing by itself once the instance has any messenger.
+            tracing::info!(
+                "a validation layer is on, so MoltenVK's errors are left to it, and a failed compile is retried whatever its cause"
+            );
+            return Listener::default();
+        }
         // SAFETY: the host keeps its instance until shutdown, which drops the listener.
-        unsafe { Listener::new(self.entry(), self.instance(), None) }
+        unsafe { Listener::new(self.entry(), self.instance()) }
     }
 
     /// Runs `call`, and explains its failure with what the driver said on this thread meanwhile.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use ash::{khr, vk};
 
-use super::messages::Listener;
+use super::messages::Messenger;
 use super::registry::REGISTRY;
 use super::setup::APPLE_SILICON;
 use super::support::{NEWEST_VERSION, Physical, extension_names};
@@ -102,11 +102,11 @@ impl Headless {
         // A messenger silences the validation layer's own output, so its errors go to the log.
         let log = || Arc::new(|text: &str| tracing::warn!("Vulkan reports: {text:?}")) as _;
         let handler = self.on_error.clone().unwrap_or_else(log);
-        // SAFETY: `owned` drops the listener before it destroys the instance.
-        let listener = unsafe { Listener::new(&entry, setup.instance(), Some(handler)) };
+        // SAFETY: `owned` drops the messenger before it destroys the instance.
+        let messenger = unsafe { Messenger::new(&entry, setup.instance(), Some(handler)) };
         let mut owned = Owned {
             instance: setup.instance().clone(),
-            listener,
+            messenger,
             device: None,
         };
 
@@ -241,7 +241,7 @@ fn usable_extensions<'a>(
 /// The handles of a headless device.
 pub(super) struct Owned {
     instance: ash::Instance,
-    listener: Listener,
+    messenger: Messenger,
     device: Option<ash::Device>,
 }
 
@@ -253,7 +253,7 @@ impl Drop for Owned {
                 device.destroy_device(None);
             }
             // Only now, so that it hears of objects that the device still had.
-            self.listener = Listener::default();
+            self.messenger = Messenger::default();
             self.instance.destroy_instance(None);
         }
     }

@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use std::sync::Arc;
 
 use ash::{ext, vk};
+use parking_lot::Mutex;
 
 use super::support::has_command;
 
@@ -39,16 +40,73 @@ fn note(text: &str) {
     });
 }
 
-/// A debug messenger, or nothing where none is needed or possible. Drop it before the instance.
+/// The messenger on each host's instance, with the number of its listeners.
+///
+/// Vulkan forbids creating or destroying a messenger while other calls run on the instance. So
+/// precompilers share one: it is made before the first of them compiles, and goes after the last.
+static SHARED: Mutex<Vec<(vk::Instance, usize, Messenger)>> = Mutex::new(Vec::new());
+
+/// A share of the messenger on a host's instance, or nothing. Drop it before the instance.
 #[derive(Default)]
-pub(crate) struct Listener {
-    messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
-    _handler: Option<Arc<ErrorHandler>>,
-}
+pub(crate) struct Listener(Option<vk::Instance>);
 
 impl Listener {
     /// # Safety
     /// `instance` outlives the listener.
+    pub(super) unsafe fn new(entry: &ash::Entry, instance: &ash::Instance) -> Self {
+        let handle = instance.handle();
+        let mut shared = SHARED.lock();
+        match shared.iter_mut().find(|(known, ..)| *known == handle) {
+            Some((_, listeners, _)) => *listeners += 1,
+            // SAFETY: the messenger goes with the last listener, which the instance outlives.
+            None => shared.push((handle, 1, unsafe { Messenger::new(entry, instance, None) })),
+        }
+        Self(Some(handle))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some(handle) = self.0 {
+            SHARED.lock().retain_mut(|(known, listeners, _)| {
+                *listeners -= usize::from(*known == handle);
+                *listeners > 0
+            });
+        }
+    }
+}
+
+/// Whether a validation layer is active, be it by the host's choice or by the environment's.
+///
+/// # Safety
+/// `physical` belongs to `instance`, which is alive.
+pub(super) unsafe fn is_validated(
+    entry: &ash::Entry,
+    instance: &ash::Instance,
+    physical: vk::PhysicalDevice,
+) -> bool {
+    if !has_command(entry, instance, c"vkEnumerateDeviceLayerProperties") {
+        return false;
+    }
+    // SAFETY: the caller's promise. A device's layers are those that its instance has active.
+    let layers = unsafe { instance.enumerate_device_layer_properties(physical) };
+    layers.unwrap_or_default().iter().any(|layer| {
+        let name = layer.layer_name_as_c_str().unwrap_or_default();
+        // Vulkan Configurator turns validation on through a layer that stands for others.
+        name == c"VK_LAYER_KHRONOS_validation" || name == c"VK_LAYER_LUNARG_override"
+    })
+}
+
+/// A debug messenger, or nothing where none is possible. Drop it before the instance.
+#[derive(Default)]
+pub(super) struct Messenger {
+    messenger: Option<(ext::debug_utils::Instance, vk::DebugUtilsMessengerEXT)>,
+    _handler: Option<Arc<ErrorHandler>>,
+}
+
+impl Messenger {
+    /// # Safety
+    /// `instance` outlives the messenger.
     pub(super) unsafe fn new(
         entry: &ash::Entry,
         instance: &ash::Instance,
@@ -79,7 +137,7 @@ impl Listener {
     }
 }
 
-impl Drop for Listener {
+impl Drop for Messenger {
     fn drop(&mut self) {
         if let Some((utils, messenger)) = &self.messenger {
             // SAFETY: the instance is alive, as `new` was promised.
@@ -94,7 +152,7 @@ unsafe extern "system" fn hear(
     data: *const vk::DebugUtilsMessengerCallbackDataEXT<'_>,
     handler: *mut c_void,
 ) -> vk::Bool32 {
-    // SAFETY: Vulkan passes valid data, and the user data that `Listener::new` gave it.
+    // SAFETY: Vulkan passes valid data, and the user data that `Messenger::new` gave it.
     let (text, handler) = unsafe {
         let text = data.as_ref().and_then(|data| data.message_as_c_str());
         (

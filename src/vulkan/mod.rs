@@ -26,6 +26,7 @@ mod support;
 mod tests;
 
 pub(crate) use cache::Cache;
+pub(crate) use check::Scrutiny;
 pub use device::Device;
 pub(crate) use failure::{DriverError, ErrorKind};
 pub use headless::{Headless, load_entry};

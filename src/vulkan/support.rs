@@ -264,7 +264,10 @@ impl Physical {
 /// All that a pipeline's needs are checked against.
 #[derive(Clone)]
 pub(super) struct Support {
+    /// What is enabled, or what is supported if that is not known.
     pub names: Names,
+    /// The driver's own version, its extensions and its Vulkan 1.0 features, enabled or not.
+    pub offered: Names,
     pub properties: vk::PhysicalDeviceProperties,
     pub subgroup_sizes: Option<vk::PhysicalDeviceSubgroupSizeControlProperties<'static>>,
     pub mesh: Option<vk::PhysicalDeviceMeshShaderPropertiesEXT<'static>>,
@@ -276,8 +279,12 @@ pub(super) struct Support {
 impl Support {
     pub fn new(physical: &Physical, mut names: Names) -> Self {
         names.add(physical.true_properties());
+        let mut offered = Names::of_version(physical.properties.api_version);
+        offered.add_extensions(extension_names(&physical.extensions));
+        offered.add(features::named_core(physical.core_features));
         Self {
             names,
+            offered,
             properties: physical.properties,
             subgroup_sizes: physical.property("VK_VERSION_1_3,VK_EXT_subgroup_size_control"),
             mesh: physical.property("VK_EXT_mesh_shader"),

@@ -104,13 +104,16 @@ driver! {
             let (layer, name) = (CStr::from_ptr(setting.p_layer_name), CStr::from_ptr(setting.p_setting_name));
             see(format!("{layer:?} {name:?} {}x{}", setting.value_count, *setting.p_values.cast::<u32>()));
         }
-        give(out)
+        // The mock drivers of other tests count up from 1, and listeners go by the handle.
+        *out = vk::Instance::from_raw(u32::MAX.into());
+        vk::Result::SUCCESS
     }
     fn vkDestroyInstance(_: Unused, _: Unused) {
         see("destroy instance");
     }
     fn vkCreateDebugUtilsMessengerEXT(_: Unused, info: &vk::DebugUtilsMessengerCreateInfoEXT<'static>, _: Unused, out: *mut vk::DebugUtilsMessengerEXT) -> vk::Result {
         MESSENGER.set(Some(*info));
+        see("create messenger");
         give(out)
     }
     fn vkDestroyDebugUtilsMessengerEXT(_: Unused, _: u64, _: Unused) {
@@ -274,9 +277,15 @@ fn lose_the_service(device: &Device) -> ErrorKind {
 fn a_lost_service_is_known_for_as_long_as_the_driver_is_listened_to() {
     assert_eq!(lose_the_service(&headless()), ErrorKind::ServiceLost);
     let device = hosts_device(false);
-    let listener = device.listen();
+    let first = device.listen();
     assert_eq!(lose_the_service(&device), ErrorKind::ServiceLost);
-    drop(listener);
+    // The first may be compiling while a second starts, and the other way round when it ends.
+    SEEN.take();
+    let second = device.listen();
+    drop(first);
+    assert_eq!(SEEN.take(), [""; 0]);
+    assert_eq!(lose_the_service(&device), ErrorKind::ServiceLost);
+    drop(second);
     assert_eq!(lose_the_service(&device), ErrorKind::Unclear);
 }
 

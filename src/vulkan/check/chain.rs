@@ -71,7 +71,7 @@ impl Checker<'_> {
                 need(state.negative_one_to_one, "depthClipControl")
             }
             Extension::DepthClip(_) => need(true, "depthClipEnable"),
-            Extension::RequiredSubgroupSize(_) => need(true, "subgroupSizeControl"),
+            Extension::RequiredSubgroupSize(_) => need(!self.on_moltenvk, "subgroupSizeControl"),
             Extension::RasterizationStream(_) => need(true, "geometryStreams"),
             Extension::CustomBorderColor(_) => need(true, "customBorderColors"),
             Extension::BorderColorMapping(_) => need(true, "borderColorSwizzle"),

@@ -145,12 +145,12 @@ impl Checker<'_> {
         self.chain(&state.next)?;
         if fixed(D::POLYGON_MODE_EXT) {
             self.value("VkPolygonMode", state.polygon_mode.as_raw())?;
-            let hollow = matches!(
+            let unfilled = matches!(
                 state.polygon_mode,
                 vk::PolygonMode::LINE | vk::PolygonMode::POINT
             );
             self.need_if(
-                hollow,
+                unfilled,
                 "drawing polygons as lines or points",
                 "fillModeNonSolid",
             )?;
@@ -203,7 +203,7 @@ impl Checker<'_> {
         )?;
         self.color_count(state.attachments.len())?;
         let logic = state.logic_op_enable && fixed(D::LOGIC_OP_ENABLE_EXT);
-        self.need_if(logic, "a logic operation", "logicOp")?;
+        self.need_if(logic && !self.on_moltenvk, "a logic operation", "logicOp")?;
 
         let blended = state
             .attachments

@@ -24,7 +24,7 @@ impl Checker<'_> {
         let sets = || layout.set_layouts.iter().filter_map(|set| set.get());
         sets().try_for_each(|set| self.set_layout(set))?;
         // MoltenVK promises far fewer descriptors than it takes, and hosts rely on that.
-        if self.strict {
+        if !self.on_moltenvk {
             let late = vk::DescriptorSetLayoutCreateFlags::UPDATE_AFTER_BIND_POOL;
             let early_sets = sets().filter(|set| !set.flags.contains(late));
             self.descriptor_counts(early_sets, ordinary_limits(self.limits))?;

@@ -1,6 +1,7 @@
 //! Whether a device can build a pipeline. A driver that is asked for what it lacks may crash.
 
 mod chain;
+mod crashes;
 mod graphics;
 mod layout;
 mod pass;
@@ -13,20 +14,44 @@ use std::sync::Arc;
 
 use ash::vk;
 
-use super::Device;
 use super::registry::{REGISTRY, in_words};
 use super::support::Support;
+use super::{Device, DriverKind};
 use crate::description::{Description, State, Unreadable};
 
 type Checked = Result<(), Unreadable>;
+/// The words of each stage that holds a program.
+type Code = [Option<Arc<[u32]>>];
 
 /// Numbers from here on belong to extensions.
 const FIRST_EXTENSION_VALUE: i32 = 1_000_000_000;
 
+/// How closely a pipeline is checked before the driver sees it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Scrutiny {
+    /// For work that nobody asked for, which may come from another GPU and must not harm the game.
+    /// A refusal is no proof that the driver would fail.
+    Full,
+    /// For a host's own request, which the host would otherwise have given to the driver itself.
+    #[cfg_attr(not(test), allow(dead_code))]
+    CrashesOnly,
+}
+
 impl Device {
-    /// Why the device cannot build a pipeline, if it cannot. `code` has the words of each stage.
-    pub(crate) fn check(&self, description: &Description, code: &[Option<Arc<[u32]>>]) -> Checked {
-        Checker::new(self, self.support()).pipeline(description, code)
+    /// Why a pipeline must not go to the driver, if it must not. A headless device has no game
+    /// behind it that is known to work, so there every check applies.
+    pub(crate) fn check(
+        &self,
+        description: &Description,
+        code: &Code,
+        scrutiny: Scrutiny,
+    ) -> Checked {
+        description.validate()?;
+        let checker = Checker::new(self, self.support());
+        match scrutiny {
+            Scrutiny::CrashesOnly if !self.is_headless() => checker.crashes(description, code),
+            _ => checker.pipeline(description, code),
+        }
     }
 }
 
@@ -34,9 +59,11 @@ struct Checker<'a> {
     device: &'a Device,
     support: &'a Support,
     limits: &'a vk::PhysicalDeviceLimits,
-    /// A host may have enabled what is newer than our table, or rely on its driver bearing more
-    /// than it promises. On a device of our own, neither is so.
+    /// Whether to apply the rules that games break and drivers do not mind, too.
     strict: bool,
+    /// Whether to allow what MoltenVK builds although it does not offer it. Games rely on that, and
+    /// would otherwise lose their prewarming.
+    on_moltenvk: bool,
 }
 
 impl<'a> Checker<'a> {
@@ -46,11 +73,11 @@ impl<'a> Checker<'a> {
             support,
             limits: &support.properties.limits,
             strict: device.is_headless(),
+            on_moltenvk: !device.is_headless() && device.profile().kind == DriverKind::MoltenVk,
         }
     }
 
-    fn pipeline(&self, description: &Description, code: &[Option<Arc<[u32]>>]) -> Checked {
-        description.validate()?;
+    fn pipeline(&self, description: &Description, code: &Code) -> Checked {
         self.pipeline_flags(description.flags())?;
         self.chain(description.next())?;
         for (index, stage) in description.stages().iter().enumerate() {
@@ -89,19 +116,11 @@ impl<'a> Checker<'a> {
         if used { self.need(what, needs) } else { Ok(()) }
     }
 
-    fn unknown(&self, what: impl Display) -> Checked {
-        if self.strict {
-            Err(Unreadable::Unsupported(format!("{what} is unknown")))
-        } else {
-            Ok(())
-        }
-    }
-
     /// A value that may be newer than the table.
     fn listed(&self, enumeration: &'static str, number: u64) -> Checked {
         match REGISTRY.values.get(&(enumeration, number)) {
             Some(value) => self.need(value.name, value.needs),
-            None => self.unknown(format_args!("{enumeration} {number}")),
+            None => unknown(format_args!("{enumeration} {number}")),
         }
     }
 
@@ -160,8 +179,15 @@ impl<'a> Checker<'a> {
         self.format(format, "a depth or stencil attachment", |properties| {
             let features = properties.optimal_tiling_features | properties.linear_tiling_features;
             features.contains(vk::FormatFeatureFlags::DEPTH_STENCIL_ATTACHMENT)
+                // MoltenVK puts a wider format in its place.
+                || self.on_moltenvk && format == vk::Format::D24_UNORM_S8_UINT
         })
     }
+}
+
+/// What is newer than the registry table cannot be shown to be safe.
+fn unknown(what: impl Display) -> Checked {
+    Err(Unreadable::Unsupported(format!("{what} is unknown")))
 }
 
 /// `limit` is the limit's name in Vulkan.

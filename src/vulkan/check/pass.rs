@@ -2,7 +2,7 @@
 
 use ash::vk;
 
-use super::{Checked, Checker, within};
+use super::{Checked, Checker, Unreadable, within};
 use crate::description::Pass;
 
 /// The checks that both forms of render pass share.
@@ -62,10 +62,7 @@ impl Checker<'_> {
                 either_form!(self, pass);
             }
             Pass::Two(pass) => {
-                if !self.device.creates_render_pass2() {
-                    let reason = "the render pass needs Vulkan 1.2 or VK_KHR_create_renderpass2";
-                    return Err(super::Unreadable::Unsupported(reason.into()));
-                }
+                self.second_form_of_pass()?;
                 either_form!(self, pass);
                 for subpass in &pass.subpasses {
                     self.view_mask(subpass.view_mask)?;
@@ -85,6 +82,14 @@ impl Checker<'_> {
             }
         }
         Ok(())
+    }
+
+    pub(super) fn second_form_of_pass(&self) -> Checked {
+        if self.device.creates_render_pass2() {
+            return Ok(());
+        }
+        let reason = "the render pass needs Vulkan 1.2 or VK_KHR_create_renderpass2";
+        Err(Unreadable::Unsupported(reason.into()))
     }
 
     pub(super) fn color_count(&self, count: usize) -> Checked {

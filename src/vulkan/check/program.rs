@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use ash::vk::{self, ShaderStageFlags as S};
 use spirv::{ExecutionModel, Op};
 
-use super::{Checked, Checker, REGISTRY, Unreadable, within};
+use super::{Checked, Checker, REGISTRY, Unreadable, unknown, within};
 use crate::cost::{self, SpirvError};
 use crate::description::{Extension, Stage};
 
@@ -63,61 +63,54 @@ impl Checker<'_> {
 
         let mut invocations = 1;
         if let Some(words) = words {
-            let (model, function) = self.module(stage, words)?;
+            let (model, function) = entry_point(stage, words)?;
+            self.module(words)?;
             if let Some(limits) = self.workgroup_limits(model) {
                 invocations = self.workgroup(stage, words, function, &limits)?;
             }
         }
         stage.next.iter().try_for_each(|extension| match extension {
-            Extension::RequiredSubgroupSize(required) => {
+            // MoltenVK ignores the size.
+            Extension::RequiredSubgroupSize(required) if !self.on_moltenvk => {
                 self.subgroup_size(stage.stage, required.required_subgroup_size, invocations)
             }
             _ => Ok(()),
         })
     }
 
-    /// Reads the module's first few instructions, and returns the stage's entry point.
-    fn module(&self, stage: &Stage, words: &[u32]) -> Result<(ExecutionModel, u32), Unreadable> {
+    /// Reads the module's first few instructions, which say what it needs.
+    fn module(&self, words: &[u32]) -> Checked {
         let instructions = cost::instructions(words).map_err(damaged)?;
         let [_, major, minor, _] = words[1].to_be_bytes();
         match VERSION_NEEDS.get(usize::from(minor)).filter(|_| major == 1) {
             Some(needs) => self.need(format_args!("SPIR-V 1.{minor}"), needs)?,
-            None => self.unknown(format_args!("SPIR-V {major}.{minor}"))?,
+            None => unknown(format_args!("SPIR-V {major}.{minor}"))?,
         }
 
-        let mut entry_point = None;
         for instruction in instructions {
             let instruction = instruction.map_err(damaged)?;
             match (instruction.op, instruction.operands) {
                 (Some(Op::Capability), &[number]) => self.capability(number)?,
                 (Some(Op::Extension), name) => self.extension(&text(name))?,
-                (Some(Op::EntryPoint), [model, function, name @ ..]) => {
-                    let of_stage = MODELS
-                        .iter()
-                        .find(|m| m.0 == stage.stage && m.1 as u32 == *model);
-                    if text(name) == stage.name.to_string_lossy() {
-                        entry_point = entry_point.or(of_stage.map(|m| (m.1, *function)));
-                    }
-                }
                 (Some(Op::ExecutionModeId), &[_, mode, ..]) => self.need_if(
                     mode == spirv::ExecutionMode::LocalSizeId as u32 && self.strict,
                     "the execution mode LocalSizeId",
                     "maintenance4",
                 )?,
-                (Some(Op::ExtInstImport | Op::MemoryModel | Op::ExecutionMode), _) => {}
+                (
+                    Some(Op::ExtInstImport | Op::MemoryModel | Op::EntryPoint | Op::ExecutionMode),
+                    _,
+                ) => {}
                 _ => break,
             }
         }
-        entry_point.ok_or_else(|| {
-            let (name, kind) = (&stage.name, stage.stage);
-            Unreadable::Damaged(format!(
-                "the program has no {kind:?} entry point named {name:?}"
-            ))
-        })
+        Ok(())
     }
 
     fn capability(&self, number: u32) -> Checked {
-        if REGISTRY.everywhere("Capability").has(number.into()) {
+        // A fragment shader declares `Geometry` in order to read `gl_PrimitiveID`.
+        let is_borne = self.on_moltenvk && number == spirv::Capability::Geometry as u32;
+        if is_borne || REGISTRY.everywhere("Capability").has(number.into()) {
             return Ok(());
         }
         match (
@@ -129,16 +122,18 @@ impl Checker<'_> {
                 row.needs,
             ),
             (None, Some(name)) => {
-                self.unknown(format_args!("in Vulkan, the SPIR-V capability {name:?}"))
+                unknown(format_args!("in Vulkan, the SPIR-V capability {name:?}"))
             }
-            (None, None) => self.unknown(format_args!("the SPIR-V capability {number}")),
+            (None, None) => unknown(format_args!("the SPIR-V capability {number}")),
         }
     }
 
     fn extension(&self, name: &str) -> Checked {
         match REGISTRY.spirv_extensions.get(name) {
+            // DXC adds these for reflection, and they change no code.
+            _ if self.on_moltenvk && name.starts_with("SPV_GOOGLE_") => Ok(()),
             Some(needs) => self.need(name, needs),
-            None => self.unknown(format_args!("the SPIR-V extension {name:?}")),
+            None => unknown(format_args!("the SPIR-V extension {name:?}")),
         }
     }
 
@@ -202,7 +197,7 @@ impl Checker<'_> {
             limits.invocations,
         )?;
 
-        // A driver may drop variables that the constants leave unused, and a host may rely on that.
+        // Drivers drop the variables that no code uses.
         let shared_bytes = |counts: &dyn Fn(u32) -> bool| {
             let counted = workgroup
                 .shared
@@ -218,7 +213,7 @@ impl Checker<'_> {
                 limits.shared_bytes,
             )
         };
-        if self.strict && shared_bytes(&|_| true).is_err() {
+        if shared_bytes(&|_| true).is_err() {
             let accessed = accessed_variables(words);
             shared_bytes(&|variable| accessed.as_ref().is_some_and(|all| all.contains(&variable)))?;
         }
@@ -248,6 +243,27 @@ impl Checker<'_> {
             most,
         )
     }
+}
+
+/// The execution model and the function of the stage's entry point.
+pub(super) fn entry_point(
+    stage: &Stage,
+    words: &[u32],
+) -> Result<(ExecutionModel, u32), Unreadable> {
+    for instruction in cost::instructions(words).map_err(damaged)? {
+        let instruction = instruction.map_err(damaged)?;
+        if let (Some(Op::EntryPoint), [model, function, name @ ..]) =
+            (instruction.op, instruction.operands)
+            && text(name) == stage.name.to_string_lossy()
+            && let Some(&(_, model, _)) = (MODELS.iter())
+                .find(|(kind, known, _)| *kind == stage.stage && *known as u32 == *model)
+        {
+            return Ok((model, *function));
+        }
+    }
+    let (name, kind) = (&stage.name, stage.stage);
+    let reason = format!("the program has no {kind:?} entry point named {name:?}");
+    Err(Unreadable::Damaged(reason))
 }
 
 /// The pointers that the code reads, writes or indexes. `None` where their sizes cannot simply be

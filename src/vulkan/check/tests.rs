@@ -10,18 +10,33 @@ use crate::description::*;
 
 static DEVICE: LazyLock<Device> = LazyLock::new(|| Device::headless().unwrap());
 
+fn code(description: &Description) -> Vec<Option<Arc<[u32]>>> {
+    let stages = description.stages().iter();
+    stages
+        .map(|stage| stage.program().map(|p| p.words().unwrap()))
+        .collect()
+}
+
+/// Without `strict`, it is checked as unasked work on a host's MoltenVK is.
 fn check_on(description: &Description, strict: bool, change: impl FnOnce(&mut Support)) -> Checked {
     let mut support = DEVICE.support().clone();
     change(&mut support);
-    let stages = description.stages().iter();
-    let code: Vec<_> = stages
-        .map(|stage| stage.program().map(|p| p.words().unwrap()))
-        .collect();
+    description.validate()?;
     Checker {
         strict,
+        on_moltenvk: !strict,
         ..Checker::new(&DEVICE, &support)
     }
-    .pipeline(description, &code)
+    .pipeline(description, &code(description))
+}
+
+/// As a host's own request, on a device that has nothing enabled.
+fn as_request(description: &Description, change: impl FnOnce(&mut Support)) -> Checked {
+    let mut support = DEVICE.support().clone();
+    support.names = Default::default();
+    change(&mut support);
+    description.validate()?;
+    Checker::new(&DEVICE, &support).crashes(description, &code(description))
 }
 
 fn check(description: &Description) -> Checked {
@@ -144,7 +159,8 @@ fn what_is_newer_than_the_table_is_left_to_a_hosts_driver() {
         }),
     ] {
         assert_unsupported(check(&description), "is unknown");
-        assert_eq!(check_on(&description, false, |_| ()), Ok(()));
+        assert_unsupported(check_on(&description, false, |_| ()), "is unknown");
+        assert_eq!(as_request(&description, |_| ()), Ok(()));
     }
 }
 
@@ -233,7 +249,8 @@ fn a_workgroup_is_measured_with_its_constants() {
         "4004 bytes of shared memory",
     );
     assert_eq!(check(specialized(false).constant(1, 1001), true), Ok(()));
-    assert_eq!(check(specialized(true).constant(1, 1001), false), Ok(()));
+    let too_large = compute(specialized(true).constant(0, 1 << 20).constant(1, 1 << 20));
+    assert_eq!(as_request(&too_large, |_| ()), Ok(()));
 }
 
 #[test]
@@ -328,12 +345,12 @@ fn bindings_and_their_samplers_need_their_features() {
 
 #[test]
 fn graphics_state_needs_its_features_unless_it_is_dynamic() {
-    let hollow = |state: &mut Graphics| {
+    let unfilled = |state: &mut Graphics| {
         state.rasterization.as_mut().unwrap().polygon_mode = vk::PolygonMode::LINE
     };
-    assert_needs(&graphics(hollow), "fillModeNonSolid");
-    let hollow_later = graphics(|state| {
-        hollow(state);
+    assert_needs(&graphics(unfilled), "fillModeNonSolid");
+    let unfilled_later = graphics(|state| {
+        unfilled(state);
         state
             .dynamic
             .as_mut()
@@ -342,7 +359,7 @@ fn graphics_state_needs_its_features_unless_it_is_dynamic() {
             .push(D::POLYGON_MODE_EXT);
     });
     let with = |names: &'static [&str]| {
-        check_on(&hollow_later, true, |support| {
+        check_on(&unfilled_later, true, |support| {
             support.names.remove("fillModeNonSolid");
             support.names.remove("extendedDynamicState3PolygonMode");
             support.names.add(names.iter().copied());
@@ -446,6 +463,132 @@ fn a_format_must_suit_its_use() {
     assert_unsupported(in_pass(compressed), "as a colour attachment");
 }
 
+#[test]
+fn what_moltenvk_builds_without_offering_it_is_built_for_a_host() {
+    let like_moltenvk = |support: &mut Support| {
+        for name in ["geometryShader", "logicOp", "VK_GOOGLE_user_type"] {
+            support.names.remove(name);
+            support.offered.remove(name);
+        }
+        let sizes = support.subgroup_sizes.insert(Default::default());
+        sizes.required_subgroup_size_stages = S::empty();
+    };
+    let next = vec![
+        RequiredSubgroupSize {
+            required_subgroup_size: 32,
+        }
+        .into(),
+    ];
+    for description in [
+        compute(kernel(
+            &op(Op::Capability, &[Capability::Geometry as u32]),
+            &[],
+        )),
+        compute(kernel(
+            &op(Op::Extension, &string("SPV_GOOGLE_user_type")),
+            &[],
+        )),
+        compute(Stage {
+            next,
+            ..kernel(&[], &[])
+        }),
+        graphics(|s| s.color_blend.as_mut().unwrap().logic_op_enable = true),
+    ] {
+        assert_unsupported(check_on(&description, true, like_moltenvk), "");
+        assert_eq!(check_on(&description, false, like_moltenvk), Ok(()));
+        assert_eq!(as_request(&description, like_moltenvk), Ok(()));
+    }
+}
+
+#[test]
+fn only_a_hosts_device_leaves_a_request_to_the_driver() {
+    // SAFETY: the handles belong together, and are never destroyed.
+    let hosts = unsafe {
+        Device::from_host(
+            DEVICE.entry(),
+            DEVICE.instance(),
+            DEVICE.physical(),
+            DEVICE.raw(),
+        )
+    };
+    for description in [
+        graphics(|s| *s = Graphics::rendering(&[]).depth(F::R8_UNORM, vk::CompareOp::LESS)),
+        with_layout(PipelineLayout::default().push_constants(S::COMPUTE, 1 << 20)),
+    ] {
+        let check = |on: &Device, scrutiny| on.check(&description, &code(&description), scrutiny);
+        assert_eq!(check(&hosts, Scrutiny::CrashesOnly), Ok(()));
+        assert_unsupported(check(&hosts, Scrutiny::Full), "");
+        assert_unsupported(check(&DEVICE, Scrutiny::CrashesOnly), "");
+    }
+}
+
+#[test]
+fn a_request_that_would_crash_the_driver_is_stopped() {
+    let with_stage = |stage, model| {
+        let vertex = Stage::vertex(module(0, ExecutionModel::Vertex, &[], &[]));
+        let other = Stage {
+            stage,
+            ..module(0, model, &[], &[]).into()
+        };
+        let stages = if stage == S::MESH_EXT {
+            vec![other]
+        } else {
+            vec![vertex, other]
+        };
+        Description::graphics(stages, PipelineLayout::default(), Graphics::rendering(&[]))
+    };
+    let dynamic_input = graphics(|state| {
+        state.vertex_input = None;
+        state
+            .dynamic
+            .as_mut()
+            .unwrap()
+            .states
+            .push(D::VERTEX_INPUT_EXT);
+    });
+    for (description, name) in [
+        (
+            with_stage(S::MESH_EXT, ExecutionModel::MeshEXT),
+            "VK_EXT_mesh_shader",
+        ),
+        (
+            with_stage(S::GEOMETRY, ExecutionModel::Geometry),
+            "geometryShader",
+        ),
+        (dynamic_input, "VK_EXT_vertex_input_dynamic_state"),
+        (graphics(|_| ()), "VK_KHR_dynamic_rendering"),
+    ] {
+        let with = |has: bool| {
+            as_request(&description, |support| {
+                support.offered = Default::default();
+                support.offered.add(["VK_KHR_dynamic_rendering", name]);
+                if !has {
+                    support.offered.remove(name);
+                }
+            })
+        };
+        assert_eq!(with(true), Ok(()), "{name}");
+        assert_unsupported(with(false), name);
+    }
+
+    let sets = |count| with_layout(PipelineLayout::new(vec![SetLayout::default(); count]));
+    let colors = |count| graphics(|s| *s = Graphics::rendering(&vec![F::R8_UNORM; count]));
+    let attributes = |count| {
+        graphics(|s| *s = Graphics::rendering(&[]).vertex_buffer(4, &vec![(F::R32_UINT, 0); count]))
+    };
+    let arrays: [(&dyn Fn(usize) -> Description, _); 3] =
+        [(&sets, 32), (&colors, 8), (&attributes, 32)];
+    for (with, room) in arrays {
+        assert_eq!(as_request(&with(room), |_| ()), Ok(()));
+        assert_unsupported(as_request(&with(200), |_| ()), "room");
+    }
+    let no_entry = compute(module(0, ExecutionModel::Vertex, &[], &[]));
+    assert!(matches!(
+        as_request(&no_entry, |_| ()),
+        Err(Unreadable::Damaged(_))
+    ));
+}
+
 /// A misspelt name would refuse a pipeline on every device.
 #[test]
 fn every_feature_that_a_check_names_exists() {
@@ -455,6 +598,7 @@ fn every_feature_that_a_check_names_exists() {
         .collect();
     let sources = concat!(
         include_str!("chain.rs"),
+        include_str!("crashes.rs"),
         include_str!("graphics.rs"),
         include_str!("layout.rs"),
         include_str!("mod.rs"),
