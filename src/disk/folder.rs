@@ -1,4 +1,4 @@
-//! The state folder: its lock, whole-file replacement and positioned I/O.
+//! Files: a folder's lock, replacing a file in one step, and positioned I/O.
 
 use std::fs::{self, File};
 use std::io;
@@ -35,11 +35,9 @@ impl Lock {
         })
     }
 
-    /// A file in the making, which [`commit`] puts in place and a drop removes.
+    /// A file in the making that [`Self::sweep`] will find if the process is killed.
     pub fn partial(&self) -> io::Result<NamedTempFile> {
-        tempfile::Builder::new()
-            .prefix(PARTIAL_PREFIX)
-            .make_in(&self.folder, |path| File::create_new(path))
+        partial_in(&self.folder, PARTIAL_PREFIX)
     }
 
     /// Removes what a killed process left half made.
@@ -48,11 +46,21 @@ impl Lock {
     }
 }
 
-/// Replaces `path` in one step, so that no kill or power loss leaves half a file.
+/// A file in the making, which [`commit`] puts in place and a drop removes.
+pub(crate) fn partial_in(folder: &Path, prefix: &str) -> io::Result<NamedTempFile> {
+    // Made by `File`, so that it has an ordinary file's permissions and attributes.
+    tempfile::Builder::new()
+        .prefix(prefix)
+        .suffix(".partial")
+        .make_in(folder, |path| File::create_new(path))
+}
+
+/// Replaces `path` in one step, so that no kill or power loss leaves half a file. Whoever has the
+/// old file open goes on reading the old contents.
 pub(crate) fn commit(partial: NamedTempFile, path: &Path) -> io::Result<()> {
     partial.as_file().sync_data()?;
-    partial.persist(path)?;
-    Ok(())
+    // On Windows, tempfile's `persist` fails if the old file is open, and `rename` does not.
+    fs::rename(partial.into_temp_path(), path)
 }
 
 pub(crate) fn files_named(folder: &Path, prefix: &str) -> impl Iterator<Item = PathBuf> {
@@ -76,12 +84,24 @@ pub(crate) fn open_to_write(path: &Path) -> io::Result<File> {
     options.open(path)
 }
 
-/// Reads at `offset` in one system call, so threads can share the file.
+/// Fills `bytes` from `offset` as far as the file goes, and returns how many it read. Threads can
+/// share the file.
 pub(crate) fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_at(file, bytes, offset);
-    #[cfg(windows)]
-    return std::os::windows::fs::FileExt::seek_read(file, bytes, offset);
+    let mut filled = 0;
+    while filled < bytes.len() {
+        let (rest, at) = (&mut bytes[filled..], offset + filled as u64);
+        #[cfg(unix)]
+        let read = std::os::unix::fs::FileExt::read_at(file, rest, at);
+        #[cfg(windows)]
+        let read = std::os::windows::fs::FileExt::seek_read(file, rest, at);
+        match read {
+            Ok(0) => break,
+            Ok(read) => filled += read,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(filled)
 }
 
 /// Writes at `offset` in one system call, which a signal handler may do too.
@@ -90,4 +110,32 @@ pub(crate) fn write_at(file: &File, bytes: &[u8], offset: u64) -> io::Result<usi
     return std::os::unix::fs::FileExt::write_at(file, bytes, offset);
     #[cfg(windows)]
     return std::os::windows::fs::FileExt::seek_write(file, bytes, offset);
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+
+    use super::*;
+
+    #[test]
+    fn an_open_file_is_replaced_under_its_reader_and_a_failure_leaves_nothing() {
+        let folder = tempfile::tempdir().unwrap();
+        let replace = |path: &Path| {
+            let mut partial = partial_in(folder.path(), "").unwrap();
+            partial.write_all(b"newer").unwrap();
+            commit(partial, path)
+        };
+        let path = folder.path().join("list");
+        fs::write(&path, "old").unwrap();
+        let (reader, _writer) = (open_to_read(&path).unwrap(), open_to_write(&path).unwrap());
+        replace(&path).unwrap();
+        assert_eq!(fs::read(&path).unwrap(), b"newer");
+        let mut bytes = [0; 4];
+        assert_eq!(read_at(&reader, &mut bytes, 1).unwrap(), 2);
+        assert_eq!(&bytes, b"ld\0\0");
+
+        replace(&folder.path().join("missing/list")).unwrap_err();
+        assert_eq!(files_named(folder.path(), "").collect::<Vec<_>>(), [path]);
+    }
 }
