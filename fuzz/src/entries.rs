@@ -4,8 +4,8 @@ use std::io::Read;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use testkit::raw::HEADER;
 
-pub const FILE_HEADER: &[u8] = b"\x81FOSSILIZEDB\0\0\0\x06";
 const SEPARATOR: &[u8] = b"\n---\n";
 /// A digit for the tag, and sixteen for the hash.
 const NAME_BYTES: usize = 17;
@@ -22,7 +22,7 @@ fn split(mut input: &[u8]) -> Vec<&[u8]> {
 
 /// The archive that holds these entries.
 pub fn pack(input: &[u8]) -> Vec<u8> {
-    let mut archive = FILE_HEADER.to_vec();
+    let mut archive = HEADER.to_vec();
     let named = split(input).into_iter();
     for (name, payload) in named.filter_map(|entry| entry.split_at_checked(NAME_BYTES)) {
         let size = payload.len() as u32;
@@ -36,7 +36,7 @@ pub fn pack(input: &[u8]) -> Vec<u8> {
 
 /// The entries of a sound archive.
 pub fn unpack(archive: &[u8]) -> Vec<u8> {
-    let (mut rest, mut entries) = (&archive[FILE_HEADER.len()..], Vec::new());
+    let (mut rest, mut entries) = (&archive[HEADER.len()..], Vec::new());
     while let Some((header, after)) = rest.split_at_checked(56) {
         let (mut stored, mut entry);
         let size: u32 = bytemuck::pod_read_unaligned(&header[40..44]);

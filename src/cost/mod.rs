@@ -124,7 +124,7 @@ impl Analysis {
     }
 }
 
-/// The model's inputs, for `examples/fit_cost`. Not a stable interface.
+/// The model's inputs, for the `fit_cost` tool. Not a stable interface.
 #[doc(hidden)]
 pub mod fit {
     pub use super::model::{FEATURES, Feature, WEIGHTS, Weights};

@@ -1,4 +1,4 @@
-//! The fitted model: what each kind of code costs a compiler. `examples/fit_cost` makes the weights.
+//! The fitted model: what each kind of code costs a compiler. The `fit_cost` tool makes the weights.
 
 use spirv::{Op, StorageClass};
 

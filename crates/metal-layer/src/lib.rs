@@ -105,7 +105,7 @@ fn own_function(name: &CStr) -> vk::PFN_vkVoidFunction {
         "vkDestroyPipelineCache" => destroy_cache as _,
         "vkCreateComputePipelines" => create_compute_pipelines as _,
         "vkCreateGraphicsPipelines" => create_graphics_pipelines as _,
-        "vkDestroyPipeline" if layer().settings.hollow => destroy_hollow_pipeline as _,
+        "vkDestroyPipeline" if layer().settings.fakes_pipelines => destroy_fake_pipeline as _,
         _ => return None,
     };
     // SAFETY: callers cast it back to the type that goes with its name.
@@ -116,7 +116,7 @@ unsafe extern "system" fn get_instance_proc_addr(
     instance: vk::Instance,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let own = || own_function(CStr::from_ptr(name));
         if instance.is_null() {
@@ -131,7 +131,7 @@ unsafe extern "system" fn get_device_proc_addr(
     device: vk::Device,
     name: *const c_char,
 ) -> vk::PFN_vkVoidFunction {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let below = (next(&DEVICES, device).get_proc_addr)(device, name)?;
         own_function(CStr::from_ptr(name)).or(Some(below))
@@ -143,7 +143,7 @@ unsafe extern "system" fn create_instance(
     allocator: Allocator,
     out: &mut vk::Instance,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules, and the loader's for its link.
+    // SAFETY: Vulkan requires valid arguments, and the loader puts a valid link in the chain.
     unsafe {
         let link = take_link(info.p_next, vk::StructureType::LOADER_INSTANCE_CREATE_INFO);
         let (Some(link), Some(_)) = (link, &*LAYER) else {
@@ -186,7 +186,7 @@ unsafe extern "system" fn create_device(
     allocator: Allocator,
     out: &mut vk::Device,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules, and the loader's for its link.
+    // SAFETY: Vulkan requires valid arguments, and the loader puts a valid link in the chain.
     unsafe {
         let link = take_link(info.p_next, vk::StructureType::LOADER_DEVICE_CREATE_INFO);
         let Some(get_proc_addr) = link.and_then(|link| link.get_device_proc_addr) else {
@@ -216,7 +216,7 @@ unsafe extern "system" fn properties2(
     physical: vk::PhysicalDevice,
     out: &mut vk::PhysicalDeviceProperties2,
 ) {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         (next(&INSTANCES, physical).properties2)(physical, out);
         layer().compiler.introduce(out);
@@ -229,7 +229,7 @@ unsafe extern "system" fn create_messenger(
     allocator: Allocator,
     out: &mut vk::DebugUtilsMessengerEXT,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let result = (next(&INSTANCES, instance)
             .debug_utils
@@ -247,7 +247,7 @@ unsafe extern "system" fn destroy_messenger(
     allocator: Allocator,
 ) {
     layer().compiler.remove_messenger(messenger);
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         (next(&INSTANCES, instance)
             .debug_utils
@@ -261,7 +261,7 @@ unsafe extern "system" fn create_module(
     allocator: Allocator,
     out: &mut vk::ShaderModule,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let result =
             (next(&DEVICES, device).core.create_shader_module)(device, info, allocator, out);
@@ -278,7 +278,7 @@ unsafe extern "system" fn destroy_module(
     allocator: Allocator,
 ) {
     layer().compiler.remove_module(module);
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe { (next(&DEVICES, device).core.destroy_shader_module)(device, module, allocator) };
 }
 
@@ -288,7 +288,7 @@ unsafe extern "system" fn destroy_cache(
     allocator: Allocator,
 ) {
     layer().compiler.remove_cache(cache);
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe { (next(&DEVICES, device).core.destroy_pipeline_cache)(device, cache, allocator) };
 }
 
@@ -300,7 +300,7 @@ unsafe extern "system" fn create_compute_pipelines(
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let below = next(&DEVICES, device).core.create_compute_pipelines;
         create_pipelines(cache, count, infos, out, |info, out| {
@@ -317,7 +317,7 @@ unsafe extern "system" fn create_graphics_pipelines(
     allocator: Allocator,
     out: *mut vk::Pipeline,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules.
+    // SAFETY: Vulkan requires the caller to pass live handles and valid pointers.
     unsafe {
         let below = next(&DEVICES, device).core.create_graphics_pipelines;
         create_pipelines(cache, count, infos, out, |info, out| {
@@ -334,7 +334,7 @@ unsafe fn create_pipelines<I: PipelineInfo>(
     out: *mut vk::Pipeline,
     below: impl Fn(&I, &mut vk::Pipeline) -> vk::Result,
 ) -> vk::Result {
-    static LAST_HOLLOW: AtomicU64 = AtomicU64::new(0);
+    static LAST_FAKE: AtomicU64 = AtomicU64::new(0);
     let mut result = vk::Result::SUCCESS;
     for index in 0..count as usize {
         let mut pipeline = vk::Pipeline::null();
@@ -345,9 +345,8 @@ unsafe fn create_pipelines<I: PipelineInfo>(
                 .compiler
                 .compile(cache, info.shader_stages())
                 .and_then(|()| {
-                    if layer().settings.hollow {
-                        pipeline =
-                            Handle::from_raw(LAST_HOLLOW.fetch_add(1, Ordering::Relaxed) + 1);
+                    if layer().settings.fakes_pipelines {
+                        pipeline = Handle::from_raw(LAST_FAKE.fetch_add(1, Ordering::Relaxed) + 1);
                         Ok(())
                     } else {
                         below(info, &mut pipeline).result()
@@ -360,4 +359,4 @@ unsafe fn create_pipelines<I: PipelineInfo>(
     result
 }
 
-extern "system" fn destroy_hollow_pipeline(_: vk::Device, _: vk::Pipeline, _: Allocator) {}
+extern "system" fn destroy_fake_pipeline(_: vk::Device, _: vk::Pipeline, _: Allocator) {}

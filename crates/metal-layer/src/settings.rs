@@ -9,7 +9,7 @@ use vk_precompile::sim::{Fault, Machine, Model, Persona, ProgramCost, Repeats};
 
 pub struct Settings {
     /// Pipelines never reach the real driver, so its CPU time cannot drown the model.
-    pub hollow: bool,
+    pub fakes_pipelines: bool,
     pub report: Option<PathBuf>,
 }
 
@@ -71,7 +71,7 @@ pub fn read() -> Result<(Settings, Model), String> {
                 .or(has(refused).then_some(Fault::Refused))
         });
     let settings = Settings {
-        hollow: choice("HOLLOW", [("0", false), ("1", true)])?,
+        fakes_pipelines: choice("HOLLOW", [("0", false), ("1", true)])?,
         report: std::env::var_os("METAL_MODEL_REPORT").map(PathBuf::from),
     };
     Ok((settings, model))

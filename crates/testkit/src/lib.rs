@@ -1,4 +1,6 @@
 //! What the tests share: validated devices, drivers, the log, sample pipelines and the command.
+//!
+//! Unit tests in the library cannot use it, because it links a second build of the library.
 #![allow(
     missing_docs,
     clippy::new_without_default,

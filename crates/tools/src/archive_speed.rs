@@ -1,9 +1,7 @@
 //! Times descriptions and archives on a generated game, with no driver.
 //!
-//! `cargo run --release --example archive_speed -- OUT.foz [PIPELINES]` leaves the game in
-//! `OUT.foz`, for replays.
+//! `archive_speed OUT.foz [PIPELINES]` leaves the game in `OUT.foz`, for replays.
 
-use std::error::Error;
 use std::fs::{self, File};
 use std::hint::black_box;
 use std::io::{BufWriter, Write};
@@ -11,9 +9,9 @@ use std::time::Instant;
 
 use ash::vk;
 use testkit::counting;
+use tools::Result;
 use vk_precompile::archive::{Archive, Writer, merge};
 use vk_precompile::description::*;
-
 use vk_precompile::generate::Shader;
 
 /// Prints the time that `work` takes, and the memory that its result holds.
@@ -48,7 +46,7 @@ fn describe(index: usize, programs: [&Program; 2], layout: &Object<PipelineLayou
 #[global_allocator]
 static ALLOCATOR: counting::Counting = counting::Counting;
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result {
     let mut arguments = std::env::args().skip(1);
     let path = arguments
         .next()
@@ -92,22 +90,18 @@ fn main() -> Result<(), Box<dyn Error>> {
     );
 
     let open = || Archive::open([&path]);
-    measure(
-        "first pipeline and its code",
-        count,
-        || -> Result<_, Box<dyn Error>> {
-            let first = open()?
-                .pipelines()
-                .next()
-                .ok_or("no pipeline")?
-                .description?;
-            Ok(first
-                .stages()
-                .iter()
-                .filter_map(Stage::program)
-                .try_for_each(|program| program.words().map(drop))?)
-        },
-    )?;
+    measure("first pipeline and its code", count, || -> Result {
+        let first = open()?
+            .pipelines()
+            .next()
+            .ok_or("no pipeline")?
+            .description?;
+        Ok(first
+            .stages()
+            .iter()
+            .filter_map(Stage::program)
+            .try_for_each(|program| program.words().map(drop))?)
+    })?;
     let (keys, archive) = measure("index, and every key", count, || {
         open().map(|archive| (archive.keys().count(), archive))
     })?;
@@ -115,7 +109,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         archive
             .pipelines()
             .map(|found| found.description)
-            .collect::<Result<Vec<_>, _>>()
+            .collect::<std::result::Result<Vec<_>, _>>()
     })?;
     measure("read every program", count, || {
         archive

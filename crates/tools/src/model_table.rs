@@ -1,7 +1,6 @@
 //! Prints the results table of `docs/model.md`: `model_table [FIRST_SEED LAST_SEED [FILTER]]`.
 
-use std::error::Error;
-
+use tools::Result;
 use vk_precompile::Goal;
 use vk_precompile::sim::{Figures, Preset, Repeats, Scenario, Simulation};
 
@@ -18,7 +17,7 @@ const POLICIES: [(&str, Preset); 5] = [
     ("default", Preset::Default),
 ];
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result {
     let argument = |index, default: &str| std::env::args().nth(index).unwrap_or(default.into());
     let seeds = argument(1, "1").parse::<u64>()?..=argument(2, "10").parse()?;
     let filter = argument(3, "");
@@ -69,7 +68,7 @@ fn rows(scenario: Scenario) -> Vec<(String, Simulation)> {
     rows
 }
 
-/// Means, but for the two columns after the wait, losses and deaths, which are the worst seed's.
+/// Each cell is the mean over the seeds, or the worst seed's figure.
 fn cells(runs: &[Figures]) -> [String; 11] {
     let mean = |of: fn(&Figures) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
     let worst = |of: fn(&Figures) -> f64| runs.iter().map(of).fold(0.0, f64::max);

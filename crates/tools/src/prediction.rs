@@ -1,25 +1,22 @@
 //! Measures prediction on pipelines that are held out of the list.
 //!
-//! ```text
-//! cargo run --release --features sim --example prediction -- [--metal-model] SHARE [ARCHIVE...]
-//! ```
+//! `prediction [--metal-model] SHARE [ARCHIVE...]`
 //!
 //! A random `SHARE` of the pipelines is the seed list, and the rest is what play asks for later.
 //! The host prepares every program. With no archive, the pipelines are a generated game's.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::error::Error;
-use std::time::Duration;
 
 use ash::vk;
 use fastrand::Rng;
+use tools::{NO_LIMIT, Result};
 use vk_precompile::archive::{Archive, Writer};
 use vk_precompile::description::{Graphics, PipelineLayout, Stage};
 use vk_precompile::generate::Shader;
+use vk_precompile::sim::{MockDriver, Model, Persona, ProgramCost};
 use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
 const SPLITS: u64 = 3;
-const NO_LIMIT: Duration = Duration::from_secs(86_400);
 
 #[derive(Default)]
 struct Score {
@@ -31,7 +28,7 @@ struct Score {
     built: u64,
 }
 
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> Result {
     let mut arguments = std::env::args().skip(1).peekable();
     let on_model = arguments.next_if_eq("--metal-model").is_some();
     let share = arguments
@@ -81,7 +78,7 @@ fn play(
     listed: &[Description],
     held_out: &[Description],
     score: &mut Score,
-) -> Result<(), Box<dyn Error>> {
+) -> Result {
     let folder = tempfile::tempdir()?;
     let list = folder.path().join("list.foz");
     let mut writer = Writer::append(&list)?;
@@ -123,11 +120,7 @@ fn play(
 }
 
 /// Runs `play` on the model of Metal's compiler service, with its clock and the cap sped up alike.
-fn on_metal_model(
-    play: impl FnOnce(Device, Config) -> Result<(), Box<dyn Error>>,
-) -> Result<(), Box<dyn Error>> {
-    use vk_precompile::sim::{MockDriver, Model, Persona, ProgramCost};
-
+fn on_metal_model(play: impl FnOnce(Device, Config) -> Result) -> Result {
     const SPEED: f64 = 10.0;
     let model = Model::new(Persona::MoltenVk).speed(SPEED);
     let mock = MockDriver::new(model.costs(|key, _| ProgramCost::drawn(key)));
@@ -140,7 +133,7 @@ fn on_metal_model(
 }
 
 /// Each distinct pipeline once.
-fn recorded(archives: &[String]) -> Result<Vec<Description>, Box<dyn Error>> {
+fn recorded(archives: &[String]) -> Result<Vec<Description>> {
     let mut keys = BTreeSet::new();
     let pipelines = Archive::open(archives)?.pipelines();
     let readable = pipelines.filter_map(|recorded| recorded.description.ok());

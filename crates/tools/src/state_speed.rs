@@ -1,30 +1,25 @@
 //! Times later starts with a state folder, on the environment's driver.
 //!
 //! ```text
-//! cargo run --release --example state_speed -- load [PIPELINES]
-//! cargo run --release --example state_speed -- order ARCHIVE...
+//! state_speed load [PIPELINES]
+//! state_speed order ARCHIVE...
 //! ```
 
-use std::error::Error;
-use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use ash::vk;
-use serde_json::Value;
+use testkit::harness;
+use tools::{NO_LIMIT, Result, trace};
 use vk_precompile::archive::Archive;
-use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout};
+use vk_precompile::description::Object;
 use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
-type Outcome<T = ()> = Result<T, Box<dyn Error>>;
-
 const STARTS: usize = 5;
-const NO_LIMIT: Duration = Duration::from_secs(86_400);
 
 static TRANSLATIONS: AtomicUsize = AtomicUsize::new(0);
 
-fn main() -> Outcome {
+fn main() -> Result {
     let arguments: Vec<_> = std::env::args().skip(1).collect();
     match arguments
         .split_first()
@@ -39,7 +34,7 @@ fn main() -> Outcome {
 
 /// Plays a game that uses every pipeline, each with a translated program. Then times how soon
 /// later starts, which submit nothing, begin to compile from the list.
-fn load(pipelines: u64) -> Outcome {
+fn load(pipelines: u64) -> Result {
     let (device, folder) = (Device::headless()?, tempfile::tempdir()?);
     let config = Config {
         state_dir: Some(folder.path().join("state")),
@@ -47,12 +42,7 @@ fn load(pipelines: u64) -> Outcome {
         predict: Duration::ZERO,
         ..Config::default()
     };
-    let buffer = Binding::new(
-        0,
-        vk::DescriptorType::STORAGE_BUFFER,
-        vk::ShaderStageFlags::COMPUTE,
-    );
-    let layout = Object::from(PipelineLayout::new([SetLayout::new([buffer])]));
+    let layout = Object::from(harness::layout());
     let describe = |source| {
         let program = Program::translated(source, 1, move || {
             TRANSLATIONS.fetch_add(1, Relaxed);
@@ -110,7 +100,7 @@ fn load(pipelines: u64) -> Outcome {
 }
 
 /// Builds archives with no saved driver cache, first without history and then with it.
-fn order(archives: &[String]) -> Outcome {
+fn order(archives: &[String]) -> Result {
     let device = Device::headless()?;
     let mut ratios = [Vec::new(), Vec::new()];
     for _ in 0..STARTS {
@@ -134,7 +124,8 @@ fn order(archives: &[String]) -> Outcome {
             precompiler.wait_for_all(NO_LIMIT);
             let total = started.elapsed().as_secs_f64();
             precompiler.shutdown(NO_LIMIT)?;
-            let bound = bound(&trace, precompiler.config().workers.unwrap_or(1))?;
+            let workers = precompiler.config().workers.unwrap_or(1);
+            let bound = trace::bound_s(trace::read(&trace)?.iter(), workers);
             ratios.push((total / bound, total));
         }
     }
@@ -147,18 +138,4 @@ fn order(archives: &[String]) -> Outcome {
         );
     }
     Ok(())
-}
-
-/// The run's own work over its workers, or its longest compile, in seconds.
-fn bound(trace: &Path, workers: usize) -> Outcome<f64> {
-    let trace: Value = serde_json::from_slice(&std::fs::read(trace)?)?;
-    let events = trace["traceEvents"]
-        .as_array()
-        .ok_or("the trace has no events")?;
-    let spans = || {
-        events
-            .iter()
-            .filter_map(|event| Some(event["dur"].as_f64()? / 1e6))
-    };
-    Ok(spans().fold(spans().sum::<f64>() / workers as f64, f64::max))
 }

@@ -1,10 +1,9 @@
 //! Draws traces one above another on one time axis, as SVG on stdout:
 //! `timeline LABEL TRACE.json [LABEL TRACE.json]...`
 
-use std::error::Error;
 use std::fmt::Write;
 
-use serde::Deserialize;
+use tools::trace::{self, Event};
 
 const WIDTH: f64 = 900.0;
 const LEFT: f64 = 40.0;
@@ -21,32 +20,14 @@ const CLASSES: [(&str, &str); 4] = [
     ("heavy", "#c8452f"),
 ];
 
-#[derive(Deserialize)]
-struct Trace {
-    #[serde(rename = "traceEvents")]
-    events: Vec<Event>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Event {
-    ph: String,
-    name: String,
-    cat: String,
-    tid: usize,
-    ts: f64,
-    dur: f64,
-}
-
-fn main() -> Result<(), Box<dyn Error>> {
+fn main() -> tools::Result {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     let (pairs @ [_, ..], []) = arguments.as_chunks::<2>() else {
         return Err("usage: timeline LABEL TRACE.json [LABEL TRACE.json]...".into());
     };
     let mut panels = Vec::new();
     for [label, path] in pairs {
-        let text = std::fs::read(path).map_err(|error| format!("{path}: {error}"))?;
-        panels.push((label, serde_json::from_slice::<Trace>(&text)?.events));
+        panels.push((label, trace::read(path)?));
     }
     let events = || panels.iter().flat_map(|(_, events)| events);
     let end = events()

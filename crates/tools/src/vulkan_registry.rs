@@ -1,6 +1,6 @@
 //! Derives the table of what each Vulkan version and extension brings from Khronos' registry:
 //!
-//! `cargo run --example vulkan_registry -- vk.xml src/vulkan/registry.tsv`
+//! `vulkan_registry vk.xml src/vulkan/registry.tsv`
 
 use std::collections::{BTreeMap, HashMap};
 use std::fmt::Write;
@@ -22,7 +22,7 @@ const EXTENDED: &str = "VkAttachmentDescription VkAttachmentReference VkComputeP
     VkDescriptorSetLayoutCreateInfo VkGraphicsPipelineCreateInfo VkPipeline VkRenderPassCreateInfo \
     VkSamplerCreateInfo VkSubpassDependency VkSubpassDescription";
 
-fn main() -> Result<(), Box<dyn std::error::Error>> {
+fn main() -> tools::Result {
     let [_, from, to] = &std::env::args_os().collect::<Vec<_>>()[..] else {
         return Err("usage: vulkan_registry VK.XML TABLE.TSV".into());
     };
@@ -35,7 +35,7 @@ fn table(xml: &Document) -> String {
     let version = registry.types["VK_HEADER_VERSION"].last_child().unwrap();
     let mut out = format!(
         "# Facts from vk.xml, header version {} (The Khronos Group; Apache-2.0 OR MIT).\n\
-         # Written by examples/vulkan_registry.rs; registry.rs explains the columns.\n",
+         # Written by the vulkan_registry tool; registry.rs explains the columns.\n",
         version.text().unwrap().trim()
     );
     registry.write_features(&mut out);

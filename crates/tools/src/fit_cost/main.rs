@@ -9,13 +9,12 @@ use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
+use tools::{NO_DISK_CACHES, Result, archives_in, read_json};
 use vk_precompile::archive::Archive;
 use vk_precompile::cost::{self, Analysis, Compiler};
 use vk_precompile::{Config, Description, Device, Goal, Precompiler, Program};
 
 use fit::Sample;
-
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const USAGE: &str = "usage: fit_cost measure SET... > TIMINGS.json
        fit_cost fit TIMINGS.json... SET...
@@ -37,8 +36,7 @@ fn main() -> Result<()> {
     match (command.as_str(), timings.len(), sets.len()) {
         ("measure", 0, 1..) => Ok(serde_json::to_writer(std::io::stdout(), &measure(&sets)?)?),
         ("fit", 1.., 1..) => {
-            let read = |path| Ok(serde_json::from_slice(&fs::read(path)?)?);
-            let timings = least_of_each(timings.into_iter().map(read).collect::<Result<_>>()?);
+            let timings = least_of_each(timings.into_iter().map(read_json).collect::<Result<_>>()?);
             let (drivers, compilers): (Vec<_>, Vec<_>) = timings
                 .iter()
                 .map(|each| (each.driver.clone(), each.compiler))
@@ -94,10 +92,9 @@ fn microseconds_of(work: impl FnOnce()) -> f64 {
 /// Builds one pipeline at a time, and leaves out those that a driver's memory of an earlier one
 /// would speed up.
 fn measure(sets: &[&String]) -> Result<Timings> {
-    // SAFETY: there is no other thread yet.
-    unsafe {
-        std::env::set_var("MESA_SHADER_CACHE_DISABLE", "true");
-        std::env::set_var("__GL_SHADER_DISK_CACHE", "0");
+    for (name, value) in NO_DISK_CACHES {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var(name, value) };
     }
     let device = Device::headless()?;
     let (driver, compiler) = (device.profile().driver.clone(), device.profile().compiler);
@@ -166,7 +163,7 @@ fn samples(sets: &[&String], timings: &[Timings]) -> Result<Vec<Sample>> {
     };
     let mut samples: Vec<Sample> = Vec::new();
     for set in sets.iter().map(Path::new) {
-        for file in tools::archives_in(set)? {
+        for file in archives_in(set)? {
             let names = fs::read_to_string(file.with_extension("tsv")).unwrap_or_default();
             for recorded in Archive::open([&file])?.pipelines() {
                 let hash = recorded.hash;

@@ -4,11 +4,13 @@ use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use ash::vk;
+use testkit::harness;
+use tools::Result;
+use vk_precompile::description::Object;
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Precompiler, Program, Request};
 
-use crate::hollow::made_up;
-use crate::{Result, compute_layout};
-use vk_precompile::generate::Shader;
+use crate::fake;
 
 /// Nanoseconds of one CPU for each call, with 8 threads going round the same 1,000 pipelines.
 pub fn ready_get(device: &Device) -> Result<f64> {
@@ -16,7 +18,7 @@ pub fn ready_get(device: &Device) -> Result<f64> {
     const ROUNDS: usize = 50_000;
     let precompiler = Precompiler::new(device.clone(), Config::default())?;
     let pipelines: Vec<_> = (0..1_000)
-        .map(|key| precompiler.submit(made_up(key, None, || {})))
+        .map(|key| precompiler.submit(fake::request(key, None, || {})))
         .collect();
     pipelines
         .iter()
@@ -39,7 +41,7 @@ pub fn ready_get(device: &Device) -> Result<f64> {
 /// while real compiles go on behind the game.
 pub fn blocked_dispatch(device: &Device) -> Result<[Duration; 2]> {
     const DISPATCHES: usize = 1_000;
-    let layout = compute_layout();
+    let layout = Object::from(harness::layout());
     let precompiler = Precompiler::new(device.clone(), Config::default())?;
     precompiler.present();
     let compute = |seed, words| {

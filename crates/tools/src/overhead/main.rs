@@ -3,22 +3,20 @@
 //!
 //! `overhead [PART...] [PIPELINES...]` times only those parts, or at other sizes.
 
+mod fake;
 mod frame;
-mod hollow;
 mod queue;
 mod state;
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
-use ash::vk::{DescriptorType, ShaderStageFlags};
 use testkit::counting;
+use tools::{Result, median};
 use vk_precompile::Device;
-use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout};
 
 #[global_allocator]
 static ALLOCATOR: counting::Counting = counting::Counting;
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Figures = Vec<(&'static str, f64)>;
 type Part = fn(&Device, usize) -> Result<Figures>;
 
@@ -35,7 +33,6 @@ const PARTS: [(&str, Part); 6] = [
 /// The part that has no size.
 const FRAME: &str = "frame";
 const ROUNDS: usize = 3;
-const LONG: Duration = Duration::from_secs(600);
 
 fn main() -> Result<()> {
     let (mut sizes, mut chosen) = (Vec::new(), Vec::new());
@@ -54,7 +51,7 @@ fn main() -> Result<()> {
     let is_chosen = |name| chosen.is_empty() || chosen.iter().any(|chosen| chosen == name);
 
     let real = Device::headless()?;
-    let device = hollow::hollow(&real);
+    let device = fake::device(&real);
     println!("{} on {}\n", real.profile().driver, real.profile().device);
     print_row("Pipelines", sizes.iter().map(usize::to_string));
     print_row("---", sizes.iter().map(|_| "--:".into()));
@@ -82,21 +79,11 @@ fn print_row(title: &str, cells: impl Iterator<Item = String>) {
 }
 
 fn medians(measure: impl Fn() -> Result<Figures>) -> Result<Figures> {
-    let mut runs = (0..ROUNDS).map(|_| measure()).collect::<Result<Vec<_>>>()?;
-    let median = |row: usize, runs: &mut [Figures]| {
-        runs.sort_by(|a, b| a[row].1.total_cmp(&b[row].1));
-        runs[ROUNDS / 2][row]
-    };
-    Ok(Vec::from_iter(
-        (0..runs[0].len()).map(|row| median(row, &mut runs)),
-    ))
+    let runs = (0..ROUNDS).map(|_| measure()).collect::<Result<Vec<_>>>()?;
+    let row = |row: usize| (runs[0][row].0, median(runs.iter().map(|run| run[row].1)));
+    Ok((0..runs[0].len()).map(row).collect())
 }
 
 fn millis(since: Instant) -> f64 {
     since.elapsed().as_secs_f64() * 1e3
-}
-
-fn compute_layout() -> Object<PipelineLayout> {
-    let buffer = Binding::new(0, DescriptorType::STORAGE_BUFFER, ShaderStageFlags::COMPUTE);
-    PipelineLayout::new([SetLayout::new([buffer])]).into()
 }

@@ -5,13 +5,13 @@ use std::sync::{Arc, RwLock};
 use std::time::Instant;
 
 use ash::vk;
+use testkit::counting::heap_growth;
+use tools::{NO_LIMIT, Result};
 use vk_precompile::description::{Graphics, Object, PipelineLayout, Stage};
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Goal, Pipeline, Precompiler, Program};
 
-use crate::hollow::made_up;
-use crate::{Figures, LONG, Result, millis};
-use testkit::counting::heap_growth;
-use vk_precompile::generate::Shader;
+use crate::{Figures, fake, millis};
 
 const STATES_PER_PROGRAM: usize = 10;
 
@@ -45,12 +45,12 @@ pub fn submit(device: &Device, size: usize) -> Result<Figures> {
         .iter()
         .chain(&fragments)
         .for_each(|program| precompiler.prepare(program.clone()));
-    while !precompiler.wait_for_handoff(LONG) {}
+    precompiler.wait_for_handoff(NO_LIMIT);
     let gate = Arc::new(RwLock::new(()));
     let closed = gate.write();
     for key in 0..precompiler.config().workers.unwrap_or(1) {
         let gate = gate.clone();
-        precompiler.prewarm(made_up(key, None, move || drop(gate.read())));
+        precompiler.prewarm(fake::request(key, None, move || drop(gate.read())));
     }
 
     let start = Instant::now();
@@ -64,7 +64,7 @@ pub fn submit(device: &Device, size: usize) -> Result<Figures> {
     // This drops the queue before the workers are let go.
     let _ = precompiler.shutdown(Default::default());
     drop(closed);
-    precompiler.shutdown(LONG)?;
+    precompiler.shutdown(NO_LIMIT)?;
     // The description itself moves from the list of them to the precompiler.
     let bytes = bytes as usize / size - size_of::<Description>();
     Ok(vec![
@@ -82,12 +82,12 @@ pub fn schedule(device: &Device, size: usize) -> Result<Figures> {
     ])
 }
 
-/// As a game that leaves a level.
+/// Drops every handle at once, as a game does when it leaves a level.
 pub fn release(device: &Device, size: usize) -> Result<Figures> {
     let precompiler = Precompiler::new(device.clone(), Config::default())?;
     let pipelines =
-        Vec::from_iter((0..size).map(|key| precompiler.submit(made_up(key, None, || {}))));
-    while !precompiler.wait_for_all(LONG) {}
+        Vec::from_iter((0..size).map(|key| precompiler.submit(fake::request(key, None, || {}))));
+    precompiler.wait_for_all(NO_LIMIT);
     let start = Instant::now();
     drop(pipelines);
     Ok(vec![("Release all, ms", millis(start))])
@@ -104,7 +104,8 @@ pub fn trace(device: &Device, size: usize) -> Result<Figures> {
 
 fn build_all(device: &Device, size: usize, trace: Option<PathBuf>) -> Result<[f64; 2]> {
     let programs = programs(size / STATES_PER_PROGRAM, Shader::fragment);
-    let request = |at: usize| made_up(at, Some(programs[at / STATES_PER_PROGRAM].clone()), || {});
+    let request =
+        |at: usize| fake::request(at, Some(programs[at / STATES_PER_PROGRAM].clone()), || {});
     let requests: Vec<_> = (0..size).map(request).collect();
     let precompiler = Precompiler::new(
         device.clone(),
@@ -117,19 +118,19 @@ fn build_all(device: &Device, size: usize, trace: Option<PathBuf>) -> Result<[f6
     programs
         .iter()
         .for_each(|program| precompiler.prepare(program.clone()));
-    while !precompiler.wait_for_all(LONG) {}
+    precompiler.wait_for_all(NO_LIMIT);
 
     let start = Instant::now();
     requests
         .into_iter()
         .for_each(|request| precompiler.prewarm(request));
-    while !precompiler.wait_for_all(LONG) {}
+    precompiler.wait_for_all(NO_LIMIT);
     let (built, start) = (millis(start), Instant::now());
-    precompiler.shutdown(LONG)?;
+    precompiler.shutdown(NO_LIMIT)?;
     Ok([built, millis(start)])
 }
 
-/// As many 400-word programs, with a translator that only copies.
+/// Prepares `size` programs of 400 words, with a translator that only copies.
 pub fn prepare(device: &Device, size: usize) -> Result<Figures> {
     let words = Arc::new(Shader::fragment(1, 400).spirv());
     let precompiler = Precompiler::new(device.clone(), Config::default())?;
@@ -138,6 +139,6 @@ pub fn prepare(device: &Device, size: usize) -> Result<Figures> {
         let words = words.clone();
         precompiler.prepare(Program::translated(source, 1, move || Ok(words.to_vec())));
     }
-    while !precompiler.wait_for_handoff(LONG) {}
+    precompiler.wait_for_handoff(NO_LIMIT);
     Ok(vec![("Prepare as many programs, ms", millis(start))])
 }

@@ -3,10 +3,13 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use testkit::harness;
+use tools::{NO_LIMIT, Result};
+use vk_precompile::description::Object;
+use vk_precompile::generate::Shader;
 use vk_precompile::{Config, Description, Device, Precompiler, Program};
 
-use crate::{Figures, LONG, Result, compute_layout, millis};
-use vk_precompile::generate::Shader;
+use crate::{Figures, millis};
 
 pub fn starts(device: &Device, size: usize) -> Result<Figures> {
     let folder = tempfile::tempdir()?;
@@ -14,7 +17,10 @@ pub fn starts(device: &Device, size: usize) -> Result<Figures> {
         state_dir: Some(folder.path().into()),
         ..Config::default()
     };
-    let (words, layout) = (Arc::new(Shader::compute(1, 400).spirv()), compute_layout());
+    let (words, layout) = (
+        Arc::new(Shader::compute(1, 400).spirv()),
+        Object::from(harness::layout()),
+    );
     let describe = |source: usize| {
         let words = words.clone();
         let translate = move || Ok(words.to_vec());
@@ -29,13 +35,13 @@ pub fn starts(device: &Device, size: usize) -> Result<Figures> {
     let start = Instant::now();
     let precompiler = Precompiler::new(device.clone(), config.clone())?;
     let pipelines = Vec::from_iter((0..size).map(|source| precompiler.submit(describe(source))));
-    precompiler.wait_for_all(LONG);
+    precompiler.wait_for_all(NO_LIMIT);
     let start = lap("First start with a state folder, ms", start);
     for pipeline in &pipelines {
         pipeline.get()?;
     }
     let start = lap("Play uses each for the first time, ms", start);
-    precompiler.shutdown(LONG)?;
+    precompiler.shutdown(NO_LIMIT)?;
     lap("Quit at once, and save them all, ms", start);
     drop((pipelines, precompiler));
 
@@ -46,12 +52,12 @@ pub fn starts(device: &Device, size: usize) -> Result<Figures> {
         std::thread::sleep(Duration::from_micros(200));
     }
     lap("Until the list's first is built, ms", start);
-    precompiler.wait_for_handoff(LONG);
+    precompiler.wait_for_handoff(NO_LIMIT);
     lap("Until the whole list is built, ms", start);
-    precompiler.wait_for_all(LONG);
+    precompiler.wait_for_all(NO_LIMIT);
     let start = lap("Until prediction is done too, ms", start);
     precompiler.submit(describe(size)).get()?;
-    precompiler.shutdown(LONG)?;
+    precompiler.shutdown(NO_LIMIT)?;
     lap("Use one more, quit and save it, ms", start);
     Ok(figures)
 }

@@ -1,18 +1,16 @@
 //! The two replayers on one workload: their commands, and what is read from their runs.
 
 use std::ffi::OsString;
-use std::fs::File;
-use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Instant;
 
 use serde::Deserialize;
-use serde::de::DeserializeOwned;
+use tools::{Result, trace};
 use vk_precompile::archive::Archive;
 
+use crate::Options;
 use crate::process::{Run, run};
-use crate::{Options, Result};
 
 pub struct Contest<'a> {
     pub options: &'a Options,
@@ -36,25 +34,6 @@ pub struct Survey {
     /// From the start of `replay` to its device being ready, and to the first compile.
     pub device_s: f64,
     pub first_compile_s: f64,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Trace {
-    trace_events: Vec<Event>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Event {
-    name: String,
-    ts: f64,
-    dur: f64,
-    cat: String,
-}
-
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    Ok(serde_json::from_reader(BufReader::new(File::open(path)?))?)
 }
 
 impl Contest<'_> {
@@ -103,7 +82,7 @@ impl Contest<'_> {
         let file = tempfile::NamedTempFile::new()?;
         let traced = run(self.ours().arg("--trace").arg(file.path()), None)?;
         let tally: Tally = serde_json::from_str(&traced.output)?;
-        let events = read_json::<Trace>(file.path())?.trace_events;
+        let events = trace::read(file.path())?;
         let handoff = events.iter().find(|event| event.name == "hand-off");
         let device_s = tally.handoff_s - handoff.ok_or("the trace has no hand-off")?.ts / 1e6;
         let compiles = || {
@@ -111,11 +90,9 @@ impl Contest<'_> {
                 .iter()
                 .filter(|event| event.dur > 0.0 && event.cat != "preparation")
         };
-        let work: f64 = compiles().map(|event| event.dur).sum();
-        let longest = compiles().map(|event| event.dur).fold(0.0, f64::max);
         let first = compiles().map(|event| event.ts).reduce(f64::min);
         Ok(Survey {
-            bound_s: longest.max(work / self.workers as f64) / 1e6,
+            bound_s: trace::bound_s(compiles(), self.workers),
             device_s,
             first_compile_s: device_s + first.ok_or("nothing was built")? / 1e6,
         })

@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
+use tools::{Result, archives_in, median, read_json};
 
-use contest::{Contest, read_json};
+use contest::Contest;
 use process::{Run, run};
 
-type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
 type Generate = fn(&Path, u64) -> Result<()>;
 
 /// Compares two replayers: interleaved, with cold caches and the same number of threads.
@@ -33,8 +33,8 @@ struct Options {
     /// Add this many generated pipelines that come in eights with the same programs.
     #[arg(long, value_name = "PIPELINES")]
     materials: Option<u64>,
-    /// Add a run under the model of Metal's compiler service, with the library of the metal_layer
-    /// example that is in this folder.
+    /// Add a run under the model of Metal's compiler service, with the libmetal_layer.so that is in
+    /// this folder.
     #[arg(long, value_name = "DIR")]
     layer: Option<PathBuf>,
     /// Threads of each side [default: one for each CPU]. The model always gets 16.
@@ -97,7 +97,7 @@ fn main() -> Result<ExitCode> {
             let contest = Contest {
                 options: &options,
                 // Fossilize would take a folder for another format.
-                files: tools::archives_in(path)?,
+                files: archives_in(path)?,
                 workers,
                 environment: vec![],
             };
@@ -115,12 +115,6 @@ fn main() -> Result<ExitCode> {
         );
     }
     Ok(status)
-}
-
-fn median(values: impl IntoIterator<Item = f64>) -> f64 {
-    let mut values: Vec<_> = values.into_iter().collect();
-    values.sort_by(f64::total_cmp);
-    (values[(values.len() - 1) / 2] + values[values.len() / 2]) / 2.0
 }
 
 /// The columns from `Rounds` to `Over the bound`.

@@ -4,7 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use crate::Result;
+use tools::{NO_DISK_CACHES, Result};
 
 pub struct Run {
     /// From the spawn to the exit.
@@ -24,9 +24,7 @@ impl Run {
 
 /// Runs to the end, or is killed once it logs `until`.
 pub fn run(command: &mut Command, until: Option<&str>) -> Result<Run> {
-    command
-        .env("MESA_SHADER_CACHE_DISABLE", "true")
-        .env("__GL_SHADER_DISK_CACHE", "0");
+    command.envs(NO_DISK_CACHES);
     command.stdout(Stdio::piped()).stderr(Stdio::piped());
     let start = Instant::now();
     let mut child = command

@@ -5,13 +5,12 @@ use std::io::BufWriter;
 use std::path::Path;
 
 use ash::vk;
+use testkit::harness;
+use tools::Result;
 use vk_precompile::archive::{Archive, Kind, Writer};
-use vk_precompile::description::{Binding, Graphics, PipelineLayout, SetLayout, Stage};
-use vk_precompile::{Description, Program};
-
-use crate::Result;
-
+use vk_precompile::description::{Graphics, PipelineLayout, Stage};
 use vk_precompile::generate::Shader;
+use vk_precompile::{Description, Program};
 
 fn write(
     path: &Path,
@@ -29,10 +28,7 @@ fn write(
 
 /// Each state has another range of push constants.
 fn compute(shader: Shader, state: u32) -> Description {
-    let stages = vk::ShaderStageFlags::COMPUTE;
-    let buffer = Binding::new(0, vk::DescriptorType::STORAGE_BUFFER, stages);
-    let layout =
-        PipelineLayout::new([SetLayout::new([buffer])]).push_constants(stages, 4 + 4 * state);
+    let layout = harness::layout().push_constants(vk::ShaderStageFlags::COMPUTE, 4 + 4 * state);
     Description::compute(Program::new(shader.spirv()), layout)
 }
 

@@ -31,8 +31,8 @@ extern "system" fn create_module(
 
 extern "system" fn destroy(_: vk::Device, _handle: u64, _allocator: Unread) {}
 
-/// The same device, but its shader modules and pipelines are made up. `device` must outlive it.
-pub fn hollow(device: &Device) -> Device {
+/// The same device, but its shader modules and pipelines are fakes. `device` must outlive it.
+pub fn device(device: &Device) -> Device {
     let (instance, handle) = (device.instance(), device.raw().handle());
     // SAFETY: each name gets the device's own function or one with the same ABI, and `main` keeps
     // the device alive.
@@ -54,8 +54,8 @@ pub fn hollow(device: &Device) -> Device {
     }
 }
 
-/// A closure's request, for a hollow device only.
-pub fn made_up(
+/// A request that does `work` and gives a fake pipeline. Submit it only on a fake [`device`].
+pub fn request(
     key: usize,
     program: Option<Program>,
     work: impl Fn() + Send + Sync + 'static,
@@ -64,6 +64,6 @@ pub fn made_up(
         work();
         Ok(vk::Pipeline::from_raw(1))
     };
-    // SAFETY: a hollow device never looks at a pipeline.
+    // SAFETY: a fake device never looks at a pipeline.
     unsafe { Request::closure(key as u64, program, create) }
 }
