@@ -5,6 +5,11 @@ say() {
     echo "setup: $*" >&2
 }
 
+fail() {
+    echo "$0: $*" >&2
+    exit 1
+}
+
 has() {
     command -v "$1" >/dev/null
 }

@@ -18,8 +18,3 @@ target_link_libraries(game PUBLIC PkgConfig::vk_precompile Vulkan::Vulkan Thread
 
 add_executable(minimal main.c minimal.c)
 target_link_libraries(minimal game)
-
-foreach(bench bench bench_start)
-    add_executable(${bench} ${bench}.c)
-    target_link_libraries(${bench} game)
-endforeach()

@@ -31,7 +31,7 @@ struct Effect {
     shader: Shader,
 }
 
-pub(crate) fn main() -> Result<()> {
+fn main() -> Result<()> {
     tracing_subscriber::fmt()
         .with_target(false)
         .with_timer(tracing_subscriber::fmt::time::uptime())

@@ -15,7 +15,7 @@ use vk_precompile::generate::Shader;
 
 pub type Switches = &'static [(&'static str, &'static str)];
 
-/// The field's Mac. The memory gate is off, since it would read this machine and not the model.
+/// The modelled Mac. The memory gate is off, since it would read this machine and not the model.
 const MODEL_MACHINE: Switches = &[
     ("RX_VK_WORKERS", "16"),
     ("RX_VK_CONNECTIONS", "8"),

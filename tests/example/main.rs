@@ -1,11 +1,11 @@
-//! Runs `examples/game_start` under the validation layer, and reads its log.
+//! Runs the headless examples under the validation layer, and reads their logs.
 
 use std::process::Command;
 
-/// The log of the example, which runs in a process of its own.
-fn log_of_example(switches: &[(&str, &str)]) -> String {
+/// All that the example wrote, after a clean run. Cargo builds it again only if it is out of date.
+fn log_of(example: &str, switches: &[(&str, &str)]) -> String {
     let output = Command::new(env!("CARGO"))
-        .args(["run", "--quiet", "--example", "game_start"])
+        .args(["run", "--quiet", "--example", example])
         .envs(switches.iter().copied())
         .env("VK_INSTANCE_LAYERS", "VK_LAYER_KHRONOS_validation")
         .env("VK_LOADER_DEBUG", "layer")
@@ -21,6 +21,11 @@ fn log_of_example(switches: &[(&str, &str)]) -> String {
         !log.contains("Vulkan reports") && !log.contains("Validation Error"),
         "{log}"
     );
+    log
+}
+
+fn log_of_game_start(switches: &[(&str, &str)]) -> String {
+    let log = log_of("game_start", switches);
     assert!(
         log.contains("frames were right to the bit") && log.contains("110 built, 0 failed"),
         "{log}"
@@ -29,8 +34,14 @@ fn log_of_example(switches: &[(&str, &str)]) -> String {
 }
 
 #[test]
+fn the_minimal_host_gets_its_pipeline() {
+    let log = log_of("minimal", &[]);
+    assert!(log.contains("for a draw: Some("), "{log}");
+}
+
+#[test]
 fn the_service_rules_hold_bound_and_pass_giants() {
-    let log = log_of_example(&[
+    let log = log_of_game_start(&[
         ("RX_VK_COMPILER_SERVICE", "1"),
         ("RX_VK_WORKER_CACHES", "1"),
         // Neither a small machine nor a slow one may decide when a giant starts.
@@ -79,6 +90,6 @@ fn the_service_rules_hold_bound_and_pass_giants() {
 
 #[test]
 fn the_defaults_run_clean() {
-    let log = log_of_example(&[]);
+    let log = log_of_game_start(&[]);
     assert!(log.contains("hand-off after"), "{log}");
 }

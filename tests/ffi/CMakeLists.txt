@@ -1,4 +1,4 @@
-# The C interface's own tests, and its examples, under sanitizers. `.ci/c` runs them.
+# The C interface's own tests, its examples and its benchmarks, under sanitizers. `.ci/c` runs them.
 cmake_minimum_required(VERSION 3.18)
 project(vk_precompile_tests C CXX)
 
@@ -12,7 +12,8 @@ set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all)
 add_compile_options(-g -Wall -Wextra -Wpedantic -Werror ${sanitizers})
 add_link_options(${sanitizers})
 
-add_subdirectory(../../examples/c examples)
+# The benchmarks bring the examples with them.
+add_subdirectory(../../crates/tools/c benchmarks)
 target_sources(game INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/keep_loaded.c)
 
 add_executable(host host.c drawing.c)

@@ -33,7 +33,7 @@ fn each_link_to_a_file_leads_somewhere() {
     let (mut links, mut broken) = (0, Vec::new());
     for page in pages
         .filter(|page| page.is_file())
-        .chain([root.join("README.md")])
+        .chain(["README.md", "examples/README.md"].map(|page| root.join(page)))
     {
         let text = std::fs::read_to_string(&page).unwrap();
         for link in text

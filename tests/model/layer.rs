@@ -6,12 +6,11 @@ use std::process::{Command, Output};
 use ash::vk;
 use serde_json::Value;
 use tempfile::TempDir;
+use testkit::metal_layer;
 use vk_precompile::archive::Writer;
 use vk_precompile::description::{Binding, Object, PipelineLayout, SetLayout, Stage};
+use vk_precompile::generate::Shader;
 use vk_precompile::{Description, Program};
-
-use crate::generate::Shader;
-use crate::support::metal_layer;
 
 fn under_the_layer(settings: &[(&str, &str)]) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_vk-precompile"));

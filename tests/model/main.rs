@@ -3,8 +3,3 @@
 #[cfg(target_os = "linux")]
 mod layer;
 mod starts;
-
-#[cfg(target_os = "linux")]
-use testkit as support;
-#[cfg(target_os = "linux")]
-use vk_precompile::generate;

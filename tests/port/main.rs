@@ -12,7 +12,6 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use testkit as support;
 use vk_precompile::description::Registry;
 use vk_precompile::{Config, Counters, Device, Precompiler};
 
@@ -147,14 +146,14 @@ impl Script {
     }
 
     fn original(&self) -> Played {
-        let device = support::device();
+        let device = testkit::device();
         self.play(&device, Original(device.raw().clone()), || ())
     }
 
     /// One start of the ported game, on a device of its own. The counters are those at the
     /// hand-off and at the end.
     fn ported(&self, state_dir: Option<&Path>) -> (Played, [Counters; 2]) {
-        let device = support::device();
+        let device = testkit::device();
         let config = Config {
             state_dir: state_dir.map(Path::to_owned),
             ..Config::default()
@@ -228,7 +227,7 @@ fn a_second_start_has_every_pipeline_before_its_first_draw() {
 #[test]
 #[ignore = "needs a recent validation layer, from VK_PRECOMPILE_MESH_ICD"]
 fn immutable_samplers_work_at_both_starts() {
-    support::Driver::Mesh.run(|| {
+    testkit::Driver::Mesh.run(|| {
         start_twice(&Script {
             immutable_samplers: true,
             ..Script::whole(100)
