@@ -1,5 +1,6 @@
 //! Devices on real drivers.
 
 mod setup;
+mod validation;
 
 use testkit as support;
