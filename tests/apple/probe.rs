@@ -1,6 +1,7 @@
 use std::time::Duration;
 
-use vk_precompile::vulkan::Device;
+use ash::vk;
+use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::vulkan::probe::{self, ProbeError};
 
 use crate::support;
@@ -37,11 +38,14 @@ fn the_probe_measures_everything_with_valid_calls() {
 }
 
 #[test]
-fn the_probe_gives_up_at_its_limit() {
-    // Never destroyed, since the probe leaves its thread behind.
-    let device = std::mem::ManuallyDrop::new(Device::headless().unwrap());
-    assert!(matches!(
-        probe::run(&device, Duration::ZERO),
-        Err(ProbeError::TooSlow(_))
-    ));
+fn the_probe_gives_up_at_its_limit_and_leaves_nothing_running() {
+    let limit = Duration::from_millis(500);
+    let mock = MockDriver::new(Model::new(Persona::Plain).faults(move |_| {
+        std::thread::sleep(2 * limit);
+        None
+    }));
+    let result = probe::run(&mock.device(), limit);
+    assert!(matches!(result, Err(ProbeError::TooSlow(_))));
+    assert_eq!(mock.created(vk::ObjectType::PIPELINE), 1);
+    assert_eq!(mock.misuses_and_leaks(), [""; 0]);
 }

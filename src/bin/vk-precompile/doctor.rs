@@ -1,10 +1,13 @@
 //! `doctor`: the driver, the rules and switches in force, and why.
 
+use std::thread;
+
 use serde_json::json;
 use vk_precompile::Config;
-use vk_precompile::vulkan::{Device, DriverKind, Profile, apple, probe};
+use vk_precompile::vulkan::probe::{self, ProbeError};
+use vk_precompile::vulkan::{Device, DriverKind, Profile, apple};
 
-use crate::output::{Outcome, Report, table};
+use crate::output::{Outcome, Report, Status, table};
 
 #[derive(clap::Args)]
 pub struct Doctor {
@@ -84,7 +87,14 @@ impl Doctor {
 
         if self.probe {
             tracing::info!("probing the driver, for under a minute");
-            let measured = probe::run(&device, probe::DEFAULT_LIMIT)?;
+            let Some(measured) = probe_within_limit(&device)? else {
+                tracing::error!("{}", ProbeError::TooSlow(probe::DEFAULT_LIMIT));
+                return Ok(Report {
+                    status: Status::Unusable,
+                    driver_is_busy: true,
+                    ..Report::new(json, lines)
+                });
+            };
             json["probe"] = json!(measured);
             section(
                 "Probe",
@@ -97,6 +107,19 @@ impl Doctor {
         }
         Ok(Report::new(json, lines))
     }
+}
+
+/// `None` if a compile is still running at the limit. It may never end, so its thread is left
+/// behind with a clone of the device.
+fn probe_within_limit(device: &Device) -> Result<Option<probe::Report>, ProbeError> {
+    let (device, (sender, receiver)) = (device.clone(), crossbeam_channel::bounded(1));
+    thread::Builder::new().spawn(move || {
+        let measured = probe::run(&device, probe::DEFAULT_LIMIT);
+        // The caller's clone is then the last, so the process cannot exit while the device goes.
+        drop(device);
+        sender.send(measured)
+    })?;
+    receiver.recv_timeout(probe::DEFAULT_LIMIT).ok().transpose()
 }
 
 /// A choice that depends on the driver.

@@ -1,21 +1,21 @@
 //! Times single compiles of generated programs.
 
-use crate::generate;
-
 use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use ash::vk;
 
 use super::ProbeError;
+use crate::description::{Binding, Description, Objects, PipelineLayout, Program, SetLayout};
+use crate::generate::Shader;
 use crate::vulkan::{Cache, Device};
 
 pub(super) struct Bench<'a> {
     pub words: usize,
     device: &'a Device,
-    set_layout: vk::DescriptorSetLayout,
-    layout: vk::PipelineLayout,
+    objects: Objects,
     /// Starts at random, so that no disk cache knows a program from an earlier run.
     next_seed: AtomicU64,
     started: Instant,
@@ -23,30 +23,15 @@ pub(super) struct Bench<'a> {
 }
 
 impl<'a> Bench<'a> {
-    pub fn new(device: &'a Device, limit: Duration) -> Result<Self, ProbeError> {
-        let mut bench = Self {
+    pub fn new(device: &'a Device, limit: Duration) -> Self {
+        Self {
             words: 4000,
             device,
-            set_layout: vk::DescriptorSetLayout::null(),
-            layout: vk::PipelineLayout::null(),
+            objects: Objects::default(),
             next_seed: RandomState::new().hash_one(0).into(),
             started: Instant::now(),
             limit,
-        };
-        let bindings = [vk::DescriptorSetLayoutBinding::default()
-            .descriptor_type(vk::DescriptorType::STORAGE_BUFFER)
-            .descriptor_count(1)
-            .stage_flags(vk::ShaderStageFlags::COMPUTE)];
-        let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
-        // SAFETY: the device is alive and the info is valid.
-        bench.set_layout =
-            bench.call(|| unsafe { device.raw().create_descriptor_set_layout(&info, None) })?;
-        let sets = [bench.set_layout];
-        let info = vk::PipelineLayoutCreateInfo::default().set_layouts(&sets);
-        // SAFETY: as above.
-        bench.layout =
-            bench.call(|| unsafe { device.raw().create_pipeline_layout(&info, None) })?;
-        Ok(bench)
+        }
     }
 
     fn call<T>(&self, call: impl FnOnce() -> Result<T, vk::Result>) -> Result<T, ProbeError> {
@@ -62,46 +47,28 @@ impl<'a> Bench<'a> {
         self.call(|| self.device.create_cache(&[], one_user))
     }
 
-    pub fn fresh_program(&self) -> Vec<u32> {
-        generate::Shader::compute(self.next_seed.fetch_add(1, Ordering::Relaxed), self.words)
-            .spirv()
+    pub fn fresh_program(&self) -> Arc<[u32]> {
+        let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
+        Shader::compute(seed, self.words).spirv().into()
     }
 
     /// Builds and destroys one pipeline, and returns the seconds that building took.
-    pub fn compile(&self, program: &[u32], cache: &Cache) -> Result<f64, ProbeError> {
-        let device = self.device.raw();
+    pub fn compile(&self, words: &Arc<[u32]>, cache: &Cache) -> Result<f64, ProbeError> {
+        let (kind, stage) = (
+            vk::DescriptorType::STORAGE_BUFFER,
+            vk::ShaderStageFlags::COMPUTE,
+        );
+        let layout = PipelineLayout::new([SetLayout::new([Binding::new(0, kind, stage)])]);
+        let description = Description::compute(Program::new(words.clone()), layout);
+        let (device, code) = (self.device.raw(), [Some(words.clone())]);
         let started = Instant::now();
-        // SAFETY: the program is valid and fits the layout, a one-user cache has one user, and
-        // nothing else ever sees the module or the pipeline.
+        // SAFETY: every device builds a generated program, a one-user cache has one user, and
+        // nothing else ever sees the pipeline.
         self.call(|| unsafe {
-            let module = device
-                .create_shader_module(&vk::ShaderModuleCreateInfo::default().code(program), None)?;
-            let stage = vk::PipelineShaderStageCreateInfo::default()
-                .stage(vk::ShaderStageFlags::COMPUTE)
-                .module(module)
-                .name(c"main");
-            let info = vk::ComputePipelineCreateInfo::default()
-                .stage(stage)
-                .layout(self.layout);
-            let built = device.create_compute_pipelines(cache.raw(), &[info], None);
+            let built = description.create(device, &self.objects, cache.raw(), &code)?;
             let seconds = started.elapsed().as_secs_f64();
-            device.destroy_shader_module(module, None);
-            for pipeline in built.map_err(|(_, code)| code)? {
-                device.destroy_pipeline(pipeline, None);
-            }
+            built.destroy(device, &self.objects);
             Ok(seconds)
         })
-    }
-}
-
-impl Drop for Bench<'_> {
-    fn drop(&mut self) {
-        // SAFETY: every compile borrowed `self`, so none is running. Null handles are allowed.
-        unsafe {
-            self.device.raw().destroy_pipeline_layout(self.layout, None);
-            self.device
-                .raw()
-                .destroy_descriptor_set_layout(self.set_layout, None);
-        }
     }
 }

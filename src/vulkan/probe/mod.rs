@@ -3,7 +3,6 @@
 mod bench;
 mod report;
 
-use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -19,6 +18,8 @@ const COMPILE_S: std::ops::Range<f64> = 0.02..0.3;
 const WORDS: std::ops::RangeInclusive<usize> = 500..=64_000;
 const REPEAT_SAMPLES: usize = 9;
 const MOST_THREADS: usize = 64;
+/// MoltenVK converts a program by recursion on the caller's stack.
+const STACK_BYTES: usize = 64 << 20;
 
 /// Why the probe has no result.
 #[derive(Debug, thiserror::Error)]
@@ -30,38 +31,37 @@ pub enum ProbeError {
     /// A thread could not be started.
     #[error("no thread could be started: {0}")]
     Thread(#[from] io::Error),
-    /// The driver was too slow. A compile may still be running, so keep a host's device alive.
+    /// The driver was too slow.
     #[error("the driver did not get through the probe's compiles within {0:?}")]
     TooSlow(Duration),
 }
 
-/// Compiles programs that no cache has seen for up to about half of `limit`, and never takes longer
-/// than `limit`. The figures are wall-clock times, so the machine should be otherwise idle.
+/// Compiles programs that no cache has seen, for up to about half of `limit`. The figures are
+/// wall-clock times, so the machine should be otherwise idle.
+///
+/// No compile starts after `limit`. Those under way cannot be cancelled and are waited for, so the
+/// device is free when this returns.
 ///
 /// # Errors
 /// If the driver fails a compile or is too slow, or a thread cannot be started.
 pub fn run(device: &Device, limit: Duration) -> Result<Report, ProbeError> {
-    let (sender, receiver) = mpsc::channel();
-    let device = device.clone();
-    // On its own thread, since a compile can be neither cancelled nor trusted to end.
-    let probe = compile_thread().spawn(move || drop(sender.send(measure(&device, limit))))?;
-    let report = receiver
-        .recv_timeout(limit)
-        .map_err(|_| ProbeError::TooSlow(limit))?;
-    // Only its clone of the device is left to drop, and the result is already here.
-    let _ = probe.join();
-    report
+    thread::scope(|scope| join(compile_thread().spawn_scoped(scope, || measure(device, limit))?))
+}
+
+fn join<T>(thread: thread::ScopedJoinHandle<'_, T>) -> T {
+    let ended = thread.join();
+    ended.unwrap_or_else(|panic| std::panic::resume_unwind(panic))
 }
 
 fn compile_thread() -> thread::Builder {
     thread::Builder::new()
         .name("vk-precompile probe".into())
-        .stack_size(crate::Config::default().stack_bytes)
+        .stack_size(STACK_BYTES)
 }
 
 fn measure(device: &Device, limit: Duration) -> Result<Report, ProbeError> {
     let started = Instant::now();
-    let mut bench = Bench::new(device, limit)?;
+    let mut bench = Bench::new(device, limit);
     choose_size(&mut bench)?;
     let repeat = measure_repeat(&bench, limit / 10)?;
 
@@ -166,10 +166,7 @@ fn measure_rate(
             .take(threads)
             .map(spawn)
             .collect::<Result<Vec<_>, _>>()?;
-        let ended = workers.into_iter().map(|worker| worker.join());
-        ended
-            .map(|result| result.unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .sum::<Result<usize, _>>()
+        workers.into_iter().map(join).sum::<Result<usize, _>>()
     })?;
     Ok(Rate {
         threads,
