@@ -17,8 +17,6 @@ fuzz_target!(init: write_seeds(seeds), |input: &[u8]| {
         assert!(seconds.is_finite() && seconds > 0.0, "{seconds} s");
     }
     assert!(analysis.weight().is_finite());
-    let stored = postcard::to_stdvec(&analysis).unwrap();
-    assert_eq!(postcard::from_bytes(&stored), Ok(analysis));
 
     let program = Program::new(words);
     build(&samples::compute(2).with_programs(std::slice::from_ref(&program)));

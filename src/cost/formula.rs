@@ -1,7 +1,6 @@
 //! Arithmetic over specialization constants: folded where it can be, and kept for later where not.
 
 use rustc_hash::FxHashMap;
-use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use spirv::Op;
 
@@ -15,7 +14,7 @@ const MAX_STEPS: usize = 512;
 const CEILING: f64 = 1e18;
 
 /// An operation on two numbers. Those from `Add` on treat them as 32-bit integers, as shaders do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Operator {
     Sum,
     Product,
@@ -128,7 +127,7 @@ impl From<f64> for Term {
 }
 
 /// One step of a formula. Operands are positions of earlier steps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Node {
     /// The bits of an `f64`.
     Number(u64),
@@ -228,16 +227,15 @@ pub(super) fn value_of(id: u32, constants: &[(u32, u64)]) -> Option<u32> {
     Some(constants.iter().find(|given| given.0 == id)?.1 as u32)
 }
 
-/// A term by itself. Its value is that of the last step.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+/// The steps that compute one term. Its value is that of the last step.
+#[derive(Debug, PartialEq)]
 pub(super) struct Formula(Box<[Node]>);
 
 impl Formula {
     pub fn evaluate(&self, constants: &[(u32, u64)]) -> f64 {
         let mut values = SmallVec::<[f64; MAX_STEPS]>::new();
         for &step in &self.0 {
-            // A formula read from a damaged file may point anywhere.
-            let earlier = |position: u16| values.get(usize::from(position)).map_or(0.0, |v| *v);
+            let earlier = |position: u16| values[usize::from(position)];
             let value = match step {
                 Node::Number(bits) => f64::from_bits(bits),
                 Node::Constant { id, default } => {

@@ -28,6 +28,7 @@ pub(crate) use workgroup::workgroup;
 
 /// The kinds of compiler that put programs in a different order of cost.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub enum Compiler {
     /// Mesa's, as in RADV, lavapipe and KosmicKrisp. Large constant tables make it slow.
     Mesa,
@@ -37,7 +38,7 @@ pub enum Compiler {
 }
 
 /// What one program's SPIR-V says about its compile.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Analysis {
     words: u32,
     private_bytes: u32,
@@ -97,7 +98,7 @@ impl Analysis {
 
     /// Whether a specialization constant decides an array's length. MoltenVK compiles such a
     /// program again for each set of values.
-    pub fn has_specialized_array_length(&self) -> bool {
+    pub(crate) fn has_specialized_array_length(&self) -> bool {
         self.has_specialized_array_length
     }
 

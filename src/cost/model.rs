@@ -115,6 +115,5 @@ pub(super) fn unrolled_copies(trips: Term, size: Term, forced: bool, terms: &mut
 
 /// The compile time of a stage with this much weighted work.
 pub(super) fn seconds(work: f64) -> f64 {
-    // `max` also turns the NaN of a damaged record into a number.
     (work.max(1.0) * 1e-6).min(MAX_SECONDS)
 }

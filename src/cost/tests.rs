@@ -173,13 +173,9 @@ fn size_and_private_memory_make_the_weight() {
 }
 
 #[test]
-fn an_analysis_is_small_and_survives_storage() {
+fn an_analysis_is_small() {
     let plain = Analysis::of(&Shader::giant(1).spirv()).unwrap();
     assert!(size_of::<Analysis>() <= 32 && plain.work.is_none());
-    for analysis in [plain, Analysis::of(&power()).unwrap()] {
-        let stored = postcard::to_stdvec(&analysis).unwrap();
-        assert_eq!(postcard::from_bytes(&stored), Ok(analysis));
-    }
 }
 
 /// Each of `depth` functions calls the next `calls` times.
