@@ -25,6 +25,7 @@ mod disk;
 mod ffi;
 #[cfg(feature = "sim")]
 pub mod generate;
+mod metal;
 pub mod platform;
 mod policy;
 mod runtime;

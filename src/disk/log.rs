@@ -5,6 +5,8 @@ use std::io::{self, BufWriter, Read, Seek, SeekFrom, Write};
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
+use tempfile::NamedTempFile;
+
 use super::folder::{self, Lock, StoreError};
 use super::record::{self, HEADER_BYTES, Header, Record};
 
@@ -153,7 +155,18 @@ impl<R: Record> Log<R> {
         if self.header()? == Some(Header::Newer) {
             return Err(StoreError::Newer);
         }
-        let partial = lock.partial()?;
+        Ok(self.replace(lock.partial()?, records)?)
+    }
+
+    /// Writes `records` to `partial`, and puts that in the file's place whatever is there.
+    pub fn replace<'a>(
+        &mut self,
+        partial: NamedTempFile,
+        records: impl IntoIterator<Item = &'a R>,
+    ) -> io::Result<()>
+    where
+        R: 'a,
+    {
         let mut out = BufWriter::new(partial.as_file());
         out.write_all(&R::FORMAT.header(self.stamp))?;
         let mut frame = Vec::new();
@@ -162,9 +175,11 @@ impl<R: Record> Log<R> {
             record::encode(record, &mut frame)?;
             out.write_all(&frame)?;
         }
-        self.known_end = Some(out.stream_position()?);
+        let end = out.stream_position()?;
         drop(out);
-        Ok(folder::commit(partial, &self.path)?)
+        folder::commit(partial, &self.path)?;
+        self.known_end = Some(end);
+        Ok(())
     }
 
     pub fn header(&self) -> io::Result<Option<Header>> {

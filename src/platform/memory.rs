@@ -4,6 +4,7 @@ const MIB: u64 = 1 << 20;
 
 /// One reading of the memory that compiles can use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Memory {
     /// What can still be taken without swapping or meeting a limit.
     pub available_bytes: u64,

@@ -19,7 +19,7 @@ use std::cell::Cell;
 use std::time::Duration;
 
 pub use memory::{Memory, Pressure};
-pub use metal::{CacheDirError, set_metal_cache_dir};
+pub use metal::{CacheDirError, MetalSettings, set_metal_cache_dir};
 pub(crate) use metal::{GpuId, service_width};
 
 /// How much a thread yields to the game's own threads.
@@ -30,6 +30,7 @@ pub(crate) use metal::{GpuId, service_width};
 /// | `Utility` | QoS class utility | nice +10 | below normal |
 /// | `Background` | QoS class background | nice +19 | lowest |
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
 pub enum Qos {
     /// For work that someone waits for.
     Default,

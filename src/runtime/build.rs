@@ -9,8 +9,8 @@ use super::failure::{Failure, FailureKind, contain};
 use super::request::Recipe;
 use crate::Config;
 use crate::description::{Built, Objects, Program, Unreadable};
+use crate::metal::MetalArchives;
 use crate::policy::Outcome;
-use crate::vulkan::apple::MetalArchives;
 use crate::vulkan::{Device, DriverError, ErrorKind, Listener, Scrutiny};
 
 /// All that touches the device. Only our threads hold it, so the device is safe to destroy once
@@ -135,7 +135,10 @@ impl Workshop {
             },
             Recipe::Closure(closure) => (closure.create)(cache).map(Made::ByClosure),
         };
-        match contain(|| self.archives.compile(key, || self.device.diagnose(create))) {
+        match contain(|| {
+            self.archives
+                .compile(key, true, || self.device.diagnose(create))
+        }) {
             Ok(Ok(Made::ByClosure(pipeline))) if pipeline == vk::Pipeline::null() => Err(
                 BuildError::permanent(FailureKind::Driver, "the closure gave a null pipeline"),
             ),

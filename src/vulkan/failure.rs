@@ -62,6 +62,12 @@ impl DriverError {
     }
 }
 
+/// Whether Metal's own words for a failure mean that its compiler service died.
+pub(crate) fn says_service_was_lost(words: &str) -> bool {
+    let code = vk::Result::ERROR_INITIALIZATION_FAILED;
+    classify(DriverKind::MoltenVk, code, Some(words)) == ErrorKind::ServiceLost
+}
+
 fn classify(driver: DriverKind, code: vk::Result, cause: Option<&str>) -> ErrorKind {
     let says =
         |phrases: &[&str]| cause.is_some_and(|text| phrases.iter().any(|p| text.contains(p)));

@@ -28,7 +28,7 @@ mod tests;
 pub(crate) use cache::Cache;
 pub(crate) use check::Scrutiny;
 pub use device::Device;
-pub(crate) use failure::{DriverError, ErrorKind};
+pub(crate) use failure::{DriverError, ErrorKind, says_service_was_lost};
 pub use headless::{Headless, load_entry};
 pub(crate) use messages::Listener;
 pub use profile::{DriverKind, Profile};

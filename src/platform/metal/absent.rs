@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use super::{ArchiveSetup, GpuId};
+use super::{ArchiveSetup, GpuId, MetalSettings};
 
 pub(crate) fn service_width(_: GpuId) -> Option<usize> {
     None
 }
 
-pub(crate) fn findings(_: GpuId, _: &ArchiveSetup) -> Vec<(&'static str, String)> {
+pub(crate) fn findings(_: GpuId, _: &MetalSettings) -> Vec<(&'static str, String)> {
     Vec::new()
 }
 

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Config;
+use super::MetalSettings;
 
 /// Why Metal's shader cache stays where it was.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -22,15 +22,15 @@ pub enum CacheDirError {
     Folder(String),
 }
 
-/// Gives Metal's shader cache the folder in `RX_VK_METAL_CACHE_DIR` or [`Config::metal_cache_dir`].
+/// Gives Metal's shader cache the folder in `RX_VK_METAL_CACHE_DIR` or `Config::metal_cache_dir`.
 ///
-/// Call it at the top of `main`, before any window or Vulkan instance. It does nothing when no
-/// folder is set, and on systems without Metal. It has not run on a Mac.
+/// Pass a `&Config`, at the top of `main`, before any window or Vulkan instance. It does nothing
+/// when no folder is set, and on systems without Metal. It has not run on a Mac.
 ///
 /// # Errors
 /// Each is also logged, and Metal then uses its usual folder, so a host may ignore the result.
-pub fn set_metal_cache_dir(config: &Config) -> Result<(), CacheDirError> {
-    match config.clone().with_environment().metal_cache_dir {
+pub fn set_metal_cache_dir(settings: impl Into<MetalSettings>) -> Result<(), CacheDirError> {
+    match settings.into().cache_dir {
         Some(dir) if cfg!(target_vendor = "apple") => {
             apply(&dir, private_api()).inspect_err(|error| {
                 tracing::warn!("RX_VK_METAL_CACHE_DIR={dir:?} is ignored: {error}")

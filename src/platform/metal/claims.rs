@@ -15,7 +15,8 @@ use crate::platform::{QOS, Qos};
 
 type Owner = Arc<dyn Any + Send + Sync>;
 
-struct Scope {
+/// One pipeline that a worker is creating.
+struct Creation {
     owner: Owner,
     key: u64,
     qos: Qos,
@@ -30,25 +31,25 @@ pub struct Claim {
 }
 
 thread_local! {
-    static CURRENT: RefCell<Option<Arc<Scope>>> = const { RefCell::new(None) };
+    static CURRENT: RefCell<Option<Arc<Creation>>> = const { RefCell::new(None) };
 }
 
-static DESCRIPTORS: Mutex<Vec<(usize, Arc<Scope>)>> = Mutex::new(Vec::new());
+static DESCRIPTORS: Mutex<Vec<(usize, Arc<Creation>)>> = Mutex::new(Vec::new());
 
 /// Runs `compile`. Descriptors that this thread fills in meanwhile belong to the pipeline `key`.
 pub fn run<T>(owner: Owner, key: u64, compile: impl FnOnce() -> T) -> T {
-    struct Leave(Option<Arc<Scope>>);
+    struct Leave(Option<Arc<Creation>>);
     impl Drop for Leave {
         fn drop(&mut self) {
             if let Some(ended) = CURRENT.replace(self.0.take()) {
                 DESCRIPTORS
                     .lock()
-                    .retain(|(_, scope)| !Arc::ptr_eq(scope, &ended));
+                    .retain(|(_, creation)| !Arc::ptr_eq(creation, &ended));
             }
         }
     }
     let qos = QOS.get().unwrap_or(Qos::Default);
-    let _leave = Leave(CURRENT.replace(Some(Arc::new(Scope {
+    let _leave = Leave(CURRENT.replace(Some(Arc::new(Creation {
         owner,
         key,
         qos,
@@ -67,18 +68,20 @@ pub fn mark(descriptor: usize) {
     let mut descriptors = DESCRIPTORS.lock();
     // An address comes back once its descriptor is freed.
     descriptors.retain(|(known, _)| *known != descriptor);
-    descriptors.extend(current.map(|scope| (descriptor, scope)));
+    descriptors.extend(current.map(|creation| (descriptor, creation)));
 }
 
+/// Whose descriptor this is, if it is a worker's.
+///
 /// Tessellation and multiview make several states, always in one order, so each gets its own key.
 pub fn claim(descriptor: usize) -> Option<Claim> {
     let descriptors = DESCRIPTORS.lock();
-    let (_, scope) = descriptors.iter().find(|(known, _)| *known == descriptor)?;
-    let ordinal = scope.claims.fetch_add(1, Ordering::Relaxed);
+    let (_, creation) = descriptors.iter().find(|(known, _)| *known == descriptor)?;
+    let ordinal = creation.claims.fetch_add(1, Ordering::Relaxed);
     Some(Claim {
-        owner: scope.owner.clone(),
-        key: xxh3_64_with_seed(&scope.key.to_le_bytes(), ordinal),
-        qos: scope.qos,
+        owner: creation.owner.clone(),
+        key: xxh3_64_with_seed(&creation.key.to_le_bytes(), ordinal),
+        qos: creation.qos,
     })
 }
 
@@ -121,7 +124,7 @@ mod tests {
     }
 
     #[test]
-    fn an_inner_compile_gives_the_scope_back_even_if_it_panics() {
+    fn an_inner_compile_gives_the_thread_back_even_if_it_panics() {
         crate::platform::set_thread_qos(Qos::Utility);
         run(Arc::new("outer"), 1, || {
             assert!(

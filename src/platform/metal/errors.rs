@@ -9,7 +9,7 @@ use objc2_foundation::{NSDictionary, NSError, NSString};
 
 /// Runs `call` in an autorelease pool. A panic, which is how objc2 answers an unexpected nil,
 /// becomes an error like Metal's own.
-pub(super) fn guarded<T>(
+pub(super) fn catch_panic<T>(
     call: impl FnOnce() -> Result<T, Retained<NSError>>,
 ) -> Result<T, Retained<NSError>> {
     autoreleasepool(|_| {

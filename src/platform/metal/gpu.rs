@@ -9,14 +9,14 @@ use objc2::sel;
 use objc2_metal::{MTLCopyAllDevices, MTLDevice};
 
 use super::archive::folder::{Folder, Stamp};
-use super::guard::guarded;
-use super::{ArchiveSetup, GpuId, cache_dir};
+use super::errors::catch_panic;
+use super::{GpuId, MetalSettings, cache_dir};
 
 pub(super) type Gpu = ProtocolObject<dyn MTLDevice>;
 
 /// Metal keeps one object for each GPU, so this is the one that the driver holds.
 pub(super) fn find(id: GpuId) -> Option<Retained<Gpu>> {
-    let found = guarded(|| {
+    let found = catch_panic(|| {
         let all = MTLCopyAllDevices().to_vec();
         // A Vulkan 1.0 instance gives no id, and Apple silicon has one GPU.
         let is_alone = all.len() == 1;
@@ -43,7 +43,7 @@ pub(super) fn has_archives(gpu: &Gpu) -> bool {
 /// Ask after the Vulkan instance is made, since MoltenVK sets the width then.
 pub(crate) fn service_width(id: GpuId) -> Option<usize> {
     let gpu = find(id)?;
-    let width = guarded(|| {
+    let width = catch_panic(|| {
         Ok(gpu
             .respondsToSelector(sel!(maximumConcurrentCompilationTaskCount))
             .then(|| gpu.maximumConcurrentCompilationTaskCount()))
@@ -52,7 +52,7 @@ pub(crate) fn service_width(id: GpuId) -> Option<usize> {
 }
 
 /// Names and values of what Metal says. Changes no file.
-pub(crate) fn findings(id: GpuId, setup: &ArchiveSetup) -> Vec<(&'static str, String)> {
+pub(crate) fn findings(id: GpuId, settings: &MetalSettings) -> Vec<(&'static str, String)> {
     let Some(gpu) = find(id) else {
         return vec![("Metal device", "none matches the Vulkan device".into())];
     };
@@ -77,7 +77,13 @@ pub(crate) fn findings(id: GpuId, setup: &ArchiveSetup) -> Vec<(&'static str, St
         ("Metal device", stamp.gpu.clone()),
         ("concurrent compilation", concurrency.into()),
         ("Metal's cache folder", cache),
-        ("own Metal archives", archives(setup.own)),
-        ("bundled Metal archives", archives(setup.bundled)),
+        (
+            "own Metal archives",
+            archives(settings.archive_dir.as_deref()),
+        ),
+        (
+            "bundled Metal archives",
+            archives(settings.bundled_archives.as_deref()),
+        ),
     ]
 }

@@ -17,11 +17,11 @@ use objc2::sel;
 use objc2_foundation::{NSCopying, NSError};
 use objc2_metal::{MTLComputePipelineDescriptor, MTLPipelineOption, MTLRenderPipelineDescriptor};
 
-use super::archive::{Archives, Metal, scope};
+use super::archive::{Archives, Metal};
+use super::errors::catch_panic;
 use super::gpu::{self, Gpu};
-use super::guard::guarded;
 use super::real::{Descriptor, RealMetal};
-use super::{ArchiveSetup, GpuId};
+use super::{ArchiveSetup, GpuId, claims};
 use crate::platform::set_thread_qos;
 
 type Object = *mut AnyObject;
@@ -72,7 +72,7 @@ impl ArchiveSession {
         }
         let class = AsRef::<AnyObject>::as_ref(&*gpu).class();
         static INSTALLED: OnceLock<Option<&Originals>> = OnceLock::new();
-        let originals = INSTALLED.get_or_init(|| guarded(|| Ok(install(class))).ok().flatten());
+        let originals = INSTALLED.get_or_init(|| catch_panic(|| Ok(install(class))).ok().flatten());
         if originals
             .ok_or("Metal lacks a method that MoltenVK calls")?
             .device_class
@@ -89,7 +89,7 @@ impl ArchiveSession {
     }
 
     pub fn compile<T>(&self, key: u64, compile: impl FnOnce() -> T) -> T {
-        scope::run(self.0.clone(), key, compile)
+        claims::run(self.0.clone(), key, compile)
     }
 
     pub fn stop(&self, timeout: Duration) {
@@ -134,7 +134,7 @@ unsafe extern "C-unwind" fn set_vertex_function(
     selector: Sel,
     function: Object,
 ) {
-    scope::mark(descriptor.addr());
+    claims::mark(descriptor.addr());
     // SAFETY: the caller's own arguments go to the method that it meant to call.
     unsafe { (ORIGINALS.wait().set_vertex_function)(descriptor, selector, function) }
 }
@@ -144,7 +144,7 @@ unsafe extern "C-unwind" fn set_compute_function(
     selector: Sel,
     function: Object,
 ) {
-    scope::mark(descriptor.addr());
+    claims::mark(descriptor.addr());
     // SAFETY: the caller's own arguments go to the method that it meant to call.
     unsafe { (ORIGINALS.wait().set_compute_function)(descriptor, selector, function) }
 }
@@ -202,7 +202,7 @@ fn take_over(
     descriptor: NonNull<AnyObject>,
     copy: impl FnOnce() -> (Descriptor, Done),
 ) -> Option<()> {
-    let claim = scope::claim(descriptor.addr().get())?;
+    let claim = claims::claim(descriptor.addr().get())?;
     let shared = claim.owner.downcast::<Shared>().ok()?;
     if !ptr::addr_eq(Retained::as_ptr(&shared.gpu), device) {
         return None;
@@ -215,7 +215,7 @@ fn take_over(
         autoreleasepool(|_| {
             // The worker sleeps until the handler is called, so not even a panic in the host's
             // logger may skip it.
-            let made = guarded(|| {
+            let made = catch_panic(|| {
                 set_thread_qos(claim.qos);
                 Ok(shared.archives.create(claim.key, descriptor.clone()))
             });

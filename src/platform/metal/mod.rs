@@ -1,14 +1,19 @@
 //! Metal, reached beside the Vulkan driver that runs on it.
+//!
+//! `archive` has the format of binary archives and every decision about them, and is tested on any
+//! system. `hook` and `claims` route MoltenVK's compiles to it, and `real` makes its calls to Metal.
 
 #[cfg(not(target_vendor = "apple"))]
 mod absent;
 #[cfg(any(target_vendor = "apple", test))]
 mod archive;
 mod cache_dir;
+#[cfg(any(target_vendor = "apple", test))]
+mod claims;
+#[cfg(target_vendor = "apple")]
+mod errors;
 #[cfg(target_vendor = "apple")]
 mod gpu;
-#[cfg(target_vendor = "apple")]
-mod guard;
 #[cfg(target_vendor = "apple")]
 mod hook;
 #[cfg(all(target_vendor = "apple", feature = "apple-private-api"))]
@@ -16,13 +21,29 @@ mod private;
 #[cfg(target_vendor = "apple")]
 mod real;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 #[cfg(not(target_vendor = "apple"))]
 pub(crate) use absent::{ArchiveSession, findings, service_width};
 pub use cache_dir::{CacheDirError, set_metal_cache_dir};
 #[cfg(target_vendor = "apple")]
 pub(crate) use {gpu::findings, gpu::service_width, hook::ArchiveSession};
+
+/// The part of a `Config` that concerns Metal. A `&Config` converts into it.
+#[derive(Clone, Debug)]
+#[cfg_attr(
+    not(target_vendor = "apple"),
+    expect(
+        dead_code,
+        reason = "the archive folders are read only where there is Metal"
+    )
+)]
+pub struct MetalSettings {
+    pub(crate) cache_dir: Option<PathBuf>,
+    pub(crate) archive_dir: Option<PathBuf>,
+    pub(crate) bundled_archives: Option<PathBuf>,
+    pub(crate) compile_qos: super::Qos,
+}
 
 /// Names a GPU as `VkPhysicalDeviceIDProperties` does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

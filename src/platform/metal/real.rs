@@ -12,8 +12,8 @@ use objc2_metal::{
 };
 
 use super::archive::Metal;
+use super::errors::{catch_panic, error};
 use super::gpu::Gpu;
-use super::guard::{error, guarded};
 
 pub(super) struct RealMetal(pub Retained<Gpu>);
 
@@ -53,7 +53,7 @@ impl Metal for RealMetal {
     }
 
     fn add(&self, archive: &mut Archive, pipeline: &Descriptor) -> Result<(), Self::Error> {
-        guarded(|| match pipeline {
+        catch_panic(|| match pipeline {
             Descriptor::Render(render) => archive
                 .0
                 .addRenderPipelineFunctionsWithDescriptor_error(render),
@@ -72,7 +72,7 @@ impl Metal for RealMetal {
         pipeline: &Descriptor,
         from: Option<&Archive>,
     ) -> Result<Self::State, Self::Error> {
-        guarded(|| {
+        catch_panic(|| {
             let archives = from.map(|archive| NSArray::from_slice(&[&*archive.0]));
             let options = match from {
                 Some(_) => MTLPipelineOption::FailOnBinaryArchiveMiss,
@@ -104,7 +104,7 @@ impl Metal for RealMetal {
 
 /// The writer's thread has no pool of its own for the error's text.
 fn in_words<T>(call: impl FnOnce() -> Result<T, Retained<NSError>>) -> Result<T, String> {
-    autoreleasepool(|_| guarded(call).map_err(|error| error.to_string()))
+    autoreleasepool(|_| catch_panic(call).map_err(|error| error.to_string()))
 }
 
 fn url(file: &Path) -> Result<Retained<NSURL>, Retained<NSError>> {

@@ -11,8 +11,8 @@ use super::saver::Saver;
 use crate::platform::{Qos, set_thread_qos};
 
 pub(super) const BATCH_PIPELINES: usize = 128;
-/// A pipeline this slow closes its batch, and is never compiled again for halving, which the
-/// scheduler's bounds on giants do not cover.
+/// A pipeline this slow closes its batch. Halving never compiles it again, since the scheduler
+/// would not know of that compile and could not keep it apart from other giants.
 pub(super) const SLOW: Duration = Duration::from_secs(5);
 /// A batch is saved at this age, since a game may be ended without notice.
 pub(super) const MAX_AGE: Duration = Duration::from_secs(60);
@@ -56,13 +56,13 @@ struct Pool<M: Metal> {
     closed: bool,
 }
 
-pub(super) struct Writer<M: Metal> {
+pub(super) struct OpenBatches<M: Metal> {
     metal: Arc<M>,
     pool: Mutex<Pool<M>>,
     changed: Condvar,
 }
 
-impl<M: Metal> Writer<M> {
+impl<M: Metal> OpenBatches<M> {
     pub fn start(metal: Arc<M>, saver: Saver<M>, stack_bytes: usize) -> io::Result<Arc<Self>> {
         let pool = Pool {
             batches: Vec::new(),
@@ -70,17 +70,17 @@ impl<M: Metal> Writer<M> {
             saving: false,
             closed: false,
         };
-        let writer = Arc::new(Self {
+        let batches = Arc::new(Self {
             metal,
             pool: Mutex::new(pool),
             changed: Condvar::new(),
         });
-        let shared = writer.clone();
+        let shared = batches.clone();
         thread::Builder::new()
             .name("vk-precompile archives".into())
             .stack_size(stack_bytes)
             .spawn(move || shared.run(saver))?;
-        Ok(writer)
+        Ok(batches)
     }
 
     pub fn borrow_batch(&self) -> Option<Batch<M>> {

@@ -1,12 +1,16 @@
 //! A folder of batches. Each is Metal's own file and an index, and exists once its index does.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fmt, fs};
 
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
+
+use crate::disk::folder::{self, StoreError};
+use crate::disk::log::Log;
+use crate::disk::record::{Format, Header, Record};
 
 /// Only files named so are ever read or removed, so the folder may hold other things.
 const PREFIX: &str = "vk-precompile-";
@@ -33,6 +37,14 @@ pub struct Index {
     pub refused: Vec<u64>,
     pub bytes: u64,
     pub checksum: u32,
+}
+
+impl Record for Index {
+    /// Version 1 was JSON, with no header.
+    const FORMAT: Format = Format {
+        kind: *b"MTLA",
+        version: 2,
+    };
 }
 
 /// The path that the two files of a batch share, but for the extension.
@@ -73,18 +85,27 @@ impl BatchName {
         Ok((bytes.len() as u64, crc32fast::hash(&bytes)))
     }
 
-    fn read_index(&self) -> io::Result<Index> {
-        let mut text = Vec::new();
-        fs::File::open(self.index())?
-            .take(MAX_INDEX_BYTES)
-            .read_to_end(&mut text)?;
-        Ok(serde_json::from_slice(&text)?)
+    /// `None` if the index is damaged.
+    fn read_index(&self) -> Result<Option<Index>, StoreError> {
+        let mut contents = Log::new(self.index(), 0).read()?;
+        match contents.header {
+            Some(Header::Current) => Ok(contents.records.pop()),
+            Some(Header::Newer) => Err(StoreError::Newer),
+            _ => {
+                let mut json = Vec::new();
+                let file = folder::open_to_read(&self.index())?;
+                file.take(MAX_INDEX_BYTES).read_to_end(&mut json)?;
+                Ok(serde_json::from_slice(&json).ok())
+            }
+        }
     }
 
+    /// No lock is needed, since the name is this writer's alone.
     pub fn write_index(&self, index: &Index) -> io::Result<()> {
-        let staged = self.0.with_extension("partial");
-        fs::File::create(&staged)?.write_all(&serde_json::to_vec(index)?)?;
-        fs::rename(staged, self.index())
+        let (dir, name) = (self.0.parent(), self.0.file_stem());
+        let prefix = name.unwrap_or_default().to_string_lossy();
+        let partial = folder::partial_in(dir.unwrap_or(&self.0), &prefix)?;
+        Log::new(self.index(), 0).replace(partial, [index])
     }
 
     /// Returns whether the batch existed and now does not.
@@ -112,12 +133,9 @@ pub struct Folder {
 impl Folder {
     /// Changes nothing. A folder that cannot be read holds nothing.
     pub fn read(dir: &Path, stamp: &Stamp) -> Self {
-        let entries = fs::read_dir(dir).into_iter().flatten().flatten();
-        let mut names: Vec<_> = entries
-            .filter_map(|entry| {
-                let name = BatchName(entry.path());
-                Some((name.number()?, name))
-            })
+        let mut names: Vec<_> = folder::files_named(dir, PREFIX)
+            .map(BatchName)
+            .filter_map(|name| Some((name.number()?, name)))
             .collect();
         names.sort_by(|(_, a), (_, b)| b.0.cmp(&a.0));
 
@@ -141,10 +159,12 @@ impl Folder {
                 || fs::metadata(name.archive()).is_ok_and(|file| file.len() == index.bytes)
         };
         match name.read_index() {
-            Ok(index) if index.stamp.os != stamp.os => self.outdated.push(name),
-            Ok(index) if index.stamp.gpu != stamp.gpu => self.for_other_gpus += 1,
-            Ok(index) if is_whole(&index) => self.usable.push((name, index)),
-            _ => self.damaged.push(name),
+            Ok(Some(index)) if index.stamp.os != stamp.os => self.outdated.push(name),
+            Ok(Some(index)) if index.stamp.gpu != stamp.gpu => self.for_other_gpus += 1,
+            Ok(Some(index)) if is_whole(&index) => self.usable.push((name, index)),
+            Ok(_) => self.damaged.push(name),
+            // A later start or a newer version may read it, so it stays.
+            Err(error) => tracing::debug!("skipped the Metal archive {:?}: {error}", name.0),
         }
     }
 

@@ -4,15 +4,14 @@
 //! code is compiled once. Whatever goes wrong, it is then made without an archive: at once, or by
 //! the scheduler's next try if the service died.
 
+mod batches;
 pub(super) mod folder;
+mod saved;
 mod saver;
-pub(super) mod scope;
-mod shelf;
 #[cfg(test)]
 mod stand_in;
 #[cfg(test)]
 mod tests;
-mod writer;
 
 use std::fmt::Display;
 use std::path::Path;
@@ -23,10 +22,10 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashSet;
 
 use super::ArchiveSetup;
+use batches::OpenBatches;
 use folder::{Folder, Stamp};
+use saved::{Lookup, SavedArchives};
 use saver::Saver;
-use shelf::{Lookup, Shelf};
-use writer::Writer;
 
 /// The few things that are asked of Metal.
 pub(super) trait Metal: Send + Sync + 'static {
@@ -60,8 +59,8 @@ pub(super) trait Metal: Send + Sync + 'static {
 /// The archives of one GPU: the player's own and those bundled with the app.
 pub(super) struct Archives<M: Metal> {
     metal: Arc<M>,
-    shelf: Shelf<M>,
-    writer: Option<Arc<Writer<M>>>,
+    saved: SavedArchives<M>,
+    batches: Option<Arc<OpenBatches<M>>>,
     /// Keys that went into a batch in this start, so that none is stored twice.
     offered: Mutex<FxHashSet<u64>>,
     is_retried: fn(&str) -> bool,
@@ -83,9 +82,9 @@ impl<M: Metal> Archives<M> {
         let (mut own, bundled) = (read(own_dir), read(bundled_dir));
         own.remove_unusable();
 
-        let writer = own_dir.and_then(|dir| {
+        let batches = own_dir.and_then(|dir| {
             Saver::new(metal.clone(), dir, &own, stamp)
-                .and_then(|saver| Writer::start(metal.clone(), saver, setup.stack_bytes))
+                .and_then(|saver| OpenBatches::start(metal.clone(), saver, setup.stack_bytes))
                 .inspect_err(|error| {
                     tracing::warn!("no Metal archives are written to {dir:?}: {error}")
                 })
@@ -93,8 +92,8 @@ impl<M: Metal> Archives<M> {
         });
         Self {
             metal,
-            shelf: Shelf::new(own, bundled),
-            writer,
+            saved: SavedArchives::new(own, bundled),
+            batches,
             offered: Mutex::default(),
             is_retried: setup.is_retried,
         }
@@ -103,16 +102,16 @@ impl<M: Metal> Archives<M> {
     /// Makes the pipeline's state. An error is that of a compile without any archive, or one that
     /// the scheduler answers with another try.
     pub fn create(&self, key: u64, pipeline: M::Pipeline) -> Result<M::State, M::Error> {
-        let writer = match self.shelf.create(&self.metal, key, &pipeline) {
+        let batches = match self.saved.create(&self.metal, key, &pipeline) {
             Lookup::Made(state) => return Ok(state),
             Lookup::Refused => None,
             Lookup::Missing => self
-                .writer
+                .batches
                 .as_ref()
                 .filter(|_| self.offered.lock().insert(key)),
         };
-        let Some((writer, mut batch)) =
-            writer.and_then(|writer| Some((writer, writer.borrow_batch()?)))
+        let Some((batches, mut batch)) =
+            batches.and_then(|batches| Some((batches, batches.borrow_batch()?)))
         else {
             return self.metal.create(&pipeline, None);
         };
@@ -121,7 +120,7 @@ impl<M: Metal> Archives<M> {
         let added = match self.metal.add(&mut batch.archive, &pipeline) {
             // Compiling again at once would kill the service a second time, beside other work.
             Err(error) if (self.is_retried)(&error.to_string()) => {
-                writer.return_batch(batch);
+                batches.return_batch(batch);
                 return Err(error);
             }
             added => added,
@@ -139,14 +138,14 @@ impl<M: Metal> Archives<M> {
             (Ok(_), Ok(())) => batch.push(key, pipeline, took),
             (Ok(_), Err(reason)) => batch.refuse(key, &reason.to_string()),
         }
-        writer.return_batch(batch);
+        batches.return_batch(batch);
         state
     }
 
     /// Takes no more pipelines, and waits at most `timeout` for the open batches to be written.
     pub fn stop(&self, timeout: Duration) {
-        if let Some(writer) = &self.writer {
-            writer.stop(timeout);
+        if let Some(batches) = &self.batches {
+            batches.stop(timeout);
         }
     }
 }

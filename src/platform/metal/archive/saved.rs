@@ -27,14 +27,14 @@ struct SavedBatch<M: Metal> {
     archive: Mutex<Option<Weak<M::Archive>>>,
 }
 
-pub(super) struct Shelf<M: Metal> {
+pub(super) struct SavedArchives<M: Metal> {
     /// The player's own come first: they hold what the bundled ones missed.
     by_key: [FxHashMap<u64, Arc<SavedBatch<M>>>; 2],
     refused: FxHashSet<u64>,
     open: Mutex<VecDeque<Arc<M::Archive>>>,
 }
 
-impl<M: Metal> Shelf<M> {
+impl<M: Metal> SavedArchives<M> {
     pub fn new(own: Folder, bundled: Folder) -> Self {
         let mut refused = FxHashSet::default();
         let by_key = [(own, true), (bundled, false)].map(|(folder, is_own)| {
@@ -93,23 +93,23 @@ impl<M: Metal> Shelf<M> {
 }
 
 impl<M: Metal> SavedBatch<M> {
-    /// Metal never sees a file that fails its checksum.
+    /// Metal never sees a file that fails its checksum. Only that proves damage: any other error
+    /// may pass, as a lack of file descriptors does.
     fn open(&self, metal: &M) -> Option<M::Archive> {
         let path = self.name.archive();
+        let mut fate = "skipped";
         let opened = match self.name.measure() {
             Ok(measure) if measure == self.measure => metal.open(Some(&path)),
-            Ok(_) => Err("its checksum is wrong".to_owned()),
+            Ok(_) => {
+                if self.is_own && self.name.remove() {
+                    fate = "removed";
+                }
+                Err("its checksum is wrong".to_owned())
+            }
             Err(error) => Err(error.to_string()),
         };
         opened
-            .inspect_err(|reason| {
-                let fate = if self.is_own && self.name.remove() {
-                    "removed"
-                } else {
-                    "skipped"
-                };
-                tracing::warn!("{fate} the Metal archive {path:?}: {reason:?}");
-            })
+            .inspect_err(|reason| tracing::warn!("{fate} the Metal archive {path:?}: {reason:?}"))
             .ok()
     }
 }

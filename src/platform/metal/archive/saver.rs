@@ -5,8 +5,8 @@ use std::sync::Arc;
 use std::{fs, io};
 
 use super::Metal;
+use super::batches::{BATCH_PIPELINES, Batch, Entry};
 use super::folder::{BatchName, Folder, Index, Stamp};
-use super::writer::{BATCH_PIPELINES, Batch, Entry};
 
 pub(super) const MAX_FOLDER_BYTES: u64 = 4 << 30;
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::Metal;
-use super::writer::SLOW;
+use super::batches::SLOW;
 
 pub const LOST: &str = "the service died";
 

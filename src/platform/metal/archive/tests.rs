@@ -8,10 +8,10 @@ use std::{fs, thread};
 
 use tempfile::{TempDir, tempdir};
 
+use super::batches::{BATCH_PIPELINES, MAX_AGE};
+use super::saved::MAX_OPEN;
 use super::saver::MAX_FOLDER_BYTES;
-use super::shelf::MAX_OPEN;
 use super::stand_in::{LOST, StandIn};
-use super::writer::{BATCH_PIPELINES, MAX_AGE};
 use super::*;
 
 const LONG: Duration = Duration::from_secs(120);
@@ -439,4 +439,41 @@ fn few_archives_are_open_at_once() {
         Arc::strong_count(&archives.metal.open_archives),
         1 + MAX_OPEN
     );
+}
+
+/// Version 0.1 wrote the samples, for pipelines 0 to 5 on a Metal that would not archive 3.
+#[test]
+fn a_folder_of_the_first_format_opens_whole_and_is_added_to() {
+    let mac = Mac::new();
+    fs::create_dir(&mac.own).unwrap();
+    let samples = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/apple/samples");
+    for file in fs::read_dir(samples).unwrap().map(Result::unwrap) {
+        fs::copy(file.path(), mac.own.join(file.file_name())).unwrap();
+    }
+    let before = mac.contents();
+    assert!(mac.summary().starts_with("5 pipelines (1 refused)"));
+    assert_eq!(mac.play(0..6), [3]);
+    assert_eq!(mac.contents(), before);
+    assert_eq!((mac.play(0..7), mac.play(0..7)), (vec![3, 6], vec![3]));
+}
+
+#[test]
+fn a_batch_that_is_not_proved_damaged_is_kept() {
+    let mac = Mac::new();
+    mac.play(0..5);
+    let before = mac.contents();
+    let out_of_files = StandIn {
+        opens_nothing: true,
+        ..StandIn::default()
+    };
+    assert_eq!(mac.play_on(out_of_files, 0..5), numbers(0..5));
+    assert_eq!(mac.contents(), before);
+
+    let index = &mac.files("index")[0];
+    let mut newer = before[index].clone();
+    newer[12] += 1;
+    fs::write(index, &newer).unwrap();
+    assert_eq!(mac.play(0..5), numbers(0..5));
+    assert_eq!(mac.contents()[index], newer);
+    assert_eq!(mac.files("metallib").len(), 2);
 }
