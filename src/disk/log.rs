@@ -76,10 +76,12 @@ impl<R: Record> Log<R> {
         let earlier = record::version_in(&bytes).filter(|&version| version < R::FORMAT.version);
         let mut rest = bytes.get(HEADER_BYTES..).unwrap_or_default();
         let next = || match earlier {
-            None => record::decode(&mut rest),
-            Some(version) => record::decode_with(&mut rest, |frame| R::upgrade(version, frame)),
+            None => record::decode(&mut rest).map(Some),
+            Some(version) => {
+                record::decode_with(&mut rest, |frame| Some(R::upgrade(version, frame)))
+            }
         };
-        contents.records = std::iter::from_fn(next).collect();
+        contents.records = std::iter::from_fn(next).flatten().collect();
         contents.is_upgraded = earlier.is_some();
         contents.end = (bytes.len() - rest.len()) as u64;
         Ok(contents)
@@ -193,5 +195,41 @@ impl<R: Record> Log<R> {
         let mut bytes = [0; HEADER_BYTES];
         let length = folder::read_at(file, &mut bytes, 0)?;
         Ok(R::FORMAT.check(&bytes[..length], self.stamp))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde::{Deserialize, Serialize};
+
+    use super::*;
+    use crate::disk::record::Format;
+
+    #[derive(Debug, PartialEq, Serialize, Deserialize)]
+    struct Number<const VERSION: u32>(u8);
+
+    impl<const VERSION: u32> Record for Number<VERSION> {
+        const FORMAT: Format = Format {
+            kind: *b"TEST",
+            version: VERSION,
+        };
+
+        fn upgrade(_: u32, payload: &[u8]) -> Option<Self> {
+            (payload[0] != 2).then_some(Self(10 * payload[0]))
+        }
+    }
+
+    #[test]
+    fn an_upgrade_that_drops_a_record_keeps_those_after_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let (lock, path) = (
+            Lock::take(folder.path()).unwrap(),
+            folder.path().join("log"),
+        );
+        let old = [1, 2, 3].map(Number::<1>);
+        Log::new(path.clone(), 0).append(&lock, &old).unwrap();
+        let mut log = Log::new(path, 0);
+        log.append(&lock, &[Number::<2>(4)]).unwrap();
+        assert_eq!(log.read().unwrap().records, [10, 30, 4].map(Number));
     }
 }

@@ -17,8 +17,8 @@ pub(crate) struct Format {
 pub(crate) trait Record: Serialize + DeserializeOwned {
     const FORMAT: Format;
 
-    /// Reads a frame of a file that an earlier version of the format wrote. The default suits a
-    /// format whose versions only add variants.
+    /// Reads a frame of a file that an earlier version of the format wrote. `None` drops that
+    /// record and no other. The default suits a format whose versions only add variants.
     fn upgrade(_version: u32, payload: &[u8]) -> Option<Self> {
         postcard::from_bytes(payload).ok()
     }
