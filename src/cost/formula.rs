@@ -101,7 +101,7 @@ impl Operator {
     }
 }
 
-/// A number that is never negative, and may hang on specialization constants.
+/// A number that is never negative, and may depend on specialization constants.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Term {
     /// Its value when every constant has its default.

@@ -56,11 +56,12 @@ pub(super) enum Meaning {
 
 pub(super) struct Ids {
     bound: u32,
-    /// Where each id's meaning is, plus one. The bound is only the module's own claim, so the array
-    /// is no longer than the module, and the map has the ids past it.
+    /// For each id, its index in `meanings` plus one, or zero. A module may claim any bound, so
+    /// `low` is no longer than the module, and `high` has the ids past it.
     low: Vec<u32>,
     high: FxHashMap<u32, u32>,
     meanings: Vec<Meaning>,
+    /// Ids that were used before they were defined.
     awaited: Vec<u32>,
 }
 

@@ -1,7 +1,7 @@
 //! Predicts what a program costs to compile, from its SPIR-V alone.
 //!
 //! One pass follows what a driver's compiler does to the code: calls are inlined, counted loops are
-//! unrolled, and branches on constants are removed. Whatever hangs on a specialization constant is
+//! unrolled, and branches on constants are removed. Whatever depends on a specialization constant is
 //! kept as a small formula, so one analysis serves every pipeline of a program.
 
 mod body;

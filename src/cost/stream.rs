@@ -8,7 +8,7 @@ use super::error::{MAX_WORDS, SpirvError};
 
 const HEADER_WORDS: usize = 5;
 
-/// The opcodes that belong to no extension. `Op::from_u32` searches, and the CPU cannot guess its way.
+/// The opcodes that belong to no extension. A table is faster than the branches of `Op::from_u32`.
 static CORE_OPS: LazyLock<[Option<Op>; 416]> =
     LazyLock::new(|| std::array::from_fn(|code| Op::from_u32(code as u32)));
 

@@ -6,7 +6,7 @@ use super::error::SpirvError;
 use super::formula::Term;
 use super::scan::Scan;
 
-/// What an entry point asks of the device. Whatever cannot be worked out is taken too low.
+/// What an entry point asks of the device. What cannot be worked out is underestimated.
 #[derive(Debug, PartialEq)]
 pub(crate) struct Workgroup {
     pub extents: [u32; 3],

@@ -25,7 +25,7 @@ const FROM_METAL: [&str; 2] = [
 pub(crate) enum ErrorKind {
     /// The compiler service died, perhaps of another compile.
     ServiceLost,
-    /// It cannot be told, so a few more tries in a fresh cache are worth it.
+    /// The cause is unknown, so a few more tries in a fresh cache are worth it.
     Unclear,
     OutOfMemory,
     DeviceLost,

@@ -12,7 +12,7 @@ use super::support::has_command;
 /// Is given every error that a driver or a layer reports.
 pub(super) type ErrorHandler = Arc<dyn Fn(&str) + Send + Sync>;
 
-/// Room for a remark on every vertex attribute and attachment before the cause.
+/// MoltenVK may remark on every vertex attribute and attachment before it names the cause.
 const MESSAGES_KEPT: usize = 64;
 
 thread_local! {
@@ -21,7 +21,7 @@ thread_local! {
 
 /// Runs `call`, and returns the errors that were reported on this thread meanwhile.
 pub(super) fn collect<T>(call: impl FnOnce() -> T) -> (T, Vec<String>) {
-    /// A host's closure may build another pipeline inside `call`, or panic.
+    /// Restores the outer call's messages, since a host's closure may nest a call, or panic.
     struct Outer(Option<Vec<String>>);
     impl Drop for Outer {
         fn drop(&mut self) {
@@ -115,7 +115,7 @@ impl Messenger {
         if !has_command(entry, instance, c"vkCreateDebugUtilsMessengerEXT") {
             return Self::default();
         }
-        // The second `Arc` makes a thin pointer that stays put.
+        // Vulkan takes a thin pointer, so the handler is put behind a second `Arc`.
         let handler = handler.map(Arc::new);
         let user_data = handler.as_ref().map_or(std::ptr::null(), Arc::as_ptr);
         // Errors only: MoltenVK's warnings about a good compile look like a bad one's errors.

@@ -198,7 +198,7 @@ impl Setup {
         // SAFETY: the caller promises a valid chain.
         let has_subset = unsafe { links(info.p_next) }.any(|(s_type, _)| s_type == subset.s_type);
         if extensions.enable(khr::portability_subset::NAME) && !has_subset {
-            // Left out, these would all count as off, and with them parts of core Vulkan.
+            // Without this structure its features count as off, though they are core Vulkan.
             subset = gpu.feature();
             info = info.push_next(&mut subset);
         }
@@ -245,15 +245,15 @@ impl Setup {
     }
 }
 
-/// The flag in the host's chain. A second structure that holds it may not be chained.
+/// The flag in the host's chain, if it has one. Vulkan forbids chaining a second structure with it.
 unsafe fn cache_control_flag<'a>(info: &vk::DeviceCreateInfo<'_>) -> Option<&'a mut vk::Bool32> {
-    type Alone<'a> = vk::PhysicalDevicePipelineCreationCacheControlFeatures<'a>;
+    type OwnStructure<'a> = vk::PhysicalDevicePipelineCreationCacheControlFeatures<'a>;
     type InCore<'a> = vk::PhysicalDeviceVulkan13Features<'a>;
     // SAFETY: the chain is valid and writable, and each link is what its `sType` says.
     unsafe {
         links(info.p_next).find_map(|(s_type, link)| match s_type {
             vk::StructureType::PHYSICAL_DEVICE_PIPELINE_CREATION_CACHE_CONTROL_FEATURES => {
-                Some(&mut (*link.cast::<Alone>()).pipeline_creation_cache_control)
+                Some(&mut (*link.cast::<OwnStructure>()).pipeline_creation_cache_control)
             }
             vk::StructureType::PHYSICAL_DEVICE_VULKAN_1_3_FEATURES => {
                 Some(&mut (*link.cast::<InCore>()).pipeline_creation_cache_control)

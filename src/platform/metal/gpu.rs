@@ -19,10 +19,10 @@ pub(super) fn find(id: GpuId) -> Option<Retained<Gpu>> {
     let found = catch_panic(|| {
         let all = MTLCopyAllDevices().to_vec();
         // A Vulkan 1.0 instance gives no id, and Apple silicon has one GPU.
-        let is_alone = all.len() == 1;
+        let is_only_gpu = all.len() == 1;
         Ok(all
             .into_iter()
-            .find(|gpu| is_alone || id.has_registry_id(gpu.registryID())))
+            .find(|gpu| is_only_gpu || id.has_registry_id(gpu.registryID())))
     });
     found.ok().flatten()
 }

@@ -109,8 +109,8 @@ impl Checker<'_> {
 
     fn capability(&self, number: u32) -> Checked {
         // A fragment shader declares `Geometry` in order to read `gl_PrimitiveID`.
-        let is_borne = self.on_moltenvk && number == spirv::Capability::Geometry as u32;
-        if is_borne || REGISTRY.everywhere("Capability").has(number.into()) {
+        let is_tolerated = self.on_moltenvk && number == spirv::Capability::Geometry as u32;
+        if is_tolerated || REGISTRY.everywhere("Capability").has(number.into()) {
             return Ok(());
         }
         match (

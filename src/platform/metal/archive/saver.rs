@@ -74,8 +74,8 @@ impl<M: Metal> Saver<M> {
         {
             drop(archive);
             let culprits = match slow_key {
-                // The slow one is to blame if the rest can do without it. Otherwise the next
-                // start offers it again.
+                // If the others can be saved without the slow one, it is to blame. Otherwise it is
+                // left out for now, and the next start offers it again.
                 Some(slow_key) if entries.is_empty() || self.write_anew(&entries)? => {
                     vec![slow_key]
                 }
