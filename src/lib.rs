@@ -25,9 +25,11 @@ mod disk;
 mod ffi;
 #[cfg(feature = "sim")]
 pub mod generate;
+mod list;
 mod metal;
 pub mod platform;
 mod policy;
+mod predict;
 mod runtime;
 #[cfg(feature = "sim")]
 pub mod sim;

@@ -21,9 +21,20 @@ const INFLATE_SLACK: usize = 320;
 /// Deflate saves a smaller payload some 50 bytes, and has 128 KiB to clear first.
 const WORTH_DEFLATING: usize = 512;
 
-/// Fossilize ignores the first eight digits of an entry's name. These ("vkp1") say that the hash
-/// is the description's key. Change them whenever keys change.
-const KEYED: u32 = 0x766b_7031;
+/// What an entry's hash is. It is kept in the first eight digits of the entry's name, which
+/// Fossilize ignores. A change of keys needs a new mark.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(u32)]
+pub(super) enum Naming {
+    /// Only a name, which another recorder may give to something else.
+    Foreign = 0,
+    /// The key that version 0.1 gave the pipeline.
+    KeyV1 = u32::from_be_bytes(*b"vkp1"),
+    /// The pipeline's key, or the hash of the module's words.
+    Key = u32::from_be_bytes(*b"vkp2"),
+    /// The key of the translated program whose words the module holds.
+    Translation = u32::from_be_bytes(*b"vkpt"),
+}
 
 const AS_IS: u32 = 1;
 const ZLIB: u32 = 2;
@@ -43,6 +54,10 @@ impl Tag {
     pub const COMPUTE: Self = Self(7);
     pub const RAY_TRACING: Self = Self(9);
 
+    pub fn is_pipeline(self) -> bool {
+        matches!(self, Self::GRAPHICS | Self::COMPUTE | Self::RAY_TRACING)
+    }
+
     pub fn largest_payload(self) -> usize {
         if self == Self::MODULE {
             LARGEST_MODULE
@@ -57,6 +72,13 @@ impl Tag {
 pub(crate) struct Name {
     pub tag: Tag,
     pub hash: u64,
+}
+
+impl Name {
+    pub fn module(hash: u64) -> Self {
+        let tag = Tag::MODULE;
+        Self { tag, hash }
+    }
 }
 
 impl fmt::Display for Name {
@@ -86,7 +108,7 @@ pub(super) struct Header {
     pub decoded: u32,
     encoding: u32,
     crc: u32,
-    pub keyed: bool,
+    pub naming: Naming,
 }
 
 impl Header {
@@ -105,7 +127,11 @@ impl Header {
         let tag = Tag(u32::try_from(hex(&name[8..24])?).ok()?);
         let [stored, encoding, crc, decoded] =
             std::array::from_fn(|index| u32::from_le_bytes(numbers.as_chunks().0[index]));
-        let keyed = hex(&name[..8]) == Some(KEYED.into());
+        let mark = hex(&name[..8]);
+        let naming = [Naming::Key, Naming::Translation, Naming::KeyV1]
+            .into_iter()
+            .find(|&naming| mark == Some(naming as u64))
+            .unwrap_or(Naming::Foreign);
         Some(Self {
             hash: hex(&name[24..])?,
             tag,
@@ -113,7 +139,7 @@ impl Header {
             decoded,
             encoding,
             crc,
-            keyed,
+            naming,
         })
     }
 
@@ -124,7 +150,7 @@ impl Header {
     }
 
     pub fn to_bytes(self) -> Vec<u8> {
-        let mark = if self.keyed { KEYED } else { 0 };
+        let mark = self.naming as u32;
         let mut bytes = format!("{mark:08x}{:016x}{:016x}", self.tag.0, self.hash).into_bytes();
         let numbers = [self.stored, self.encoding, self.crc, self.decoded];
         bytes.extend(numbers.iter().flat_map(|number| number.to_le_bytes()));
@@ -173,6 +199,7 @@ impl Header {
     /// The header and stored bytes for a payload, deflated if that makes it smaller.
     pub fn encode(
         name: Name,
+        naming: Naming,
         payload: Vec<u8>,
         deflate: &mut Compress,
     ) -> Result<(Self, Vec<u8>), String> {
@@ -190,7 +217,7 @@ impl Header {
             decoded,
             encoding,
             crc: crc32fast::hash(&stored),
-            keyed: matches!(name.tag, Tag::GRAPHICS | Tag::COMPUTE),
+            naming,
         };
         Ok((header, stored))
     }

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::container::{Name, VERSION, VERSIONS_READ};
+use crate::description::json::{format_hash, parse_hash};
 
 pub(super) const NO_BODY: &str = "it holds nothing under its own hash";
 
@@ -50,14 +51,6 @@ pub(super) fn wrap(member: &str, hash: u64, body: Value) -> Vec<u8> {
     Value::Object(Map::from_iter(document))
         .to_string()
         .into_bytes()
-}
-
-pub(super) fn parse_hash(text: &str) -> Option<u64> {
-    u64::from_str_radix(text, 16).ok()
-}
-
-pub(super) fn format_hash(hash: u64) -> String {
-    format!("{hash:016x}")
 }
 
 pub(super) fn missing(name: Name) -> String {

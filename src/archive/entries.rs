@@ -1,31 +1,17 @@
 //! The entries of a set of files, indexed only as far as callers have needed.
 
-use std::collections::hash_map;
-use std::io;
-use std::path::Path;
+use std::sync::OnceLock;
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use rustc_hash::FxHashMap;
+use parking_lot::{Mutex, MutexGuard};
+use rustc_hash::FxHashSet;
 
-use super::ArchiveError;
 use super::container::{Header, Name, Tag};
 use super::file::ArchiveFile;
-use super::scan::Scanner;
-
-const USUAL_ENTRY_BYTES: u64 = 1024;
-const LARGE_GAME_ENTRIES: u64 = 100_000;
-/// Entries in all files, duplicates too.
-const MOST_ENTRIES: usize = 4_000_000;
-/// Here the rest is counted, so that input past the limit is refused before it is indexed.
-const COUNT_AHEAD_AT: usize = 500_000;
-
-/// Where a payload is.
-#[derive(Clone, Copy)]
-pub(super) struct Entry {
-    pub header: Header,
-    offset: u64,
-    file: u32,
-}
+pub(super) use super::index::Entry;
+use super::index::{Findings, Index};
+use super::{ArchiveError, code};
+use crate::description::hash_words;
+use crate::description::json::format_hash;
 
 /// Why one entry's bytes are not to be had.
 pub(super) enum Fault {
@@ -37,38 +23,17 @@ pub(super) enum Fault {
 pub(super) struct Entries {
     files: Vec<ArchiveFile>,
     index: Mutex<Index>,
-}
-
-#[derive(Default)]
-struct Index {
-    /// The first entry of each name, in file order.
-    entries: Vec<Entry>,
-    places: FxHashMap<Name, u32>,
-    /// The last duplicate of each name, in case the first is damaged.
-    spares: FxHashMap<Name, Entry>,
-    seen: usize,
-    file: usize,
-    scanner: Scanner,
-    intact_len: u64,
-    stopped: Option<Stop>,
-}
-
-enum Stop {
-    TooManyEntries,
-    Io(io::Error),
+    collisions: OnceLock<Vec<u64>>,
+    namesakes: OnceLock<Vec<Entry>>,
 }
 
 impl Entries {
     pub fn new(files: Vec<ArchiveFile>) -> Self {
-        // Growing the table would slow the indexing of a large game.
-        let bytes: u64 = files.iter().map(|file| file.len).sum();
-        let likely = (bytes / USUAL_ENTRY_BYTES).min(LARGE_GAME_ENTRIES) as usize;
-        let mut index = Index::default();
-        index.places.reserve(likely);
-        index.entries.reserve(likely);
         Self {
+            index: Mutex::new(Index::new(&files)),
             files,
-            index: Mutex::new(index),
+            collisions: OnceLock::new(),
+            namesakes: OnceLock::new(),
         }
     }
 
@@ -78,9 +43,11 @@ impl Entries {
     }
 
     pub fn nth(&self, place: usize) -> Option<Entry> {
-        let mut index = self.index.lock();
-        while index.entries.len() <= place && index.advance(&self.files) {}
-        index.entries.get(place).copied()
+        self.search(|index| index.firsts.get(place).copied())
+            .or_else(|| {
+                let firsts = self.index.lock().firsts.len();
+                self.namesakes().get(place - firsts).copied()
+            })
     }
 
     pub fn find(&self, name: Name) -> Option<Entry> {
@@ -88,26 +55,30 @@ impl Entries {
     }
 
     pub fn find_any(&self, names: &[Name]) -> Option<Entry> {
-        let mut index = self.index.lock();
-        loop {
-            if let Some(&place) = names.iter().find_map(|name| index.places.get(name)) {
-                return Some(index.entries[place as usize]);
-            }
-            if !index.advance(&self.files) {
-                return None;
-            }
-        }
+        self.search(|index| names.iter().find_map(|&name| index.first(name)))
     }
 
-    /// Every entry with this tag that can be indexed.
-    pub fn tagged(&self, tag: Tag) -> Vec<Entry> {
-        let index = self.whole_index();
-        index
-            .entries
-            .iter()
-            .filter(|entry| entry.header.tag == tag)
-            .copied()
-            .collect()
+    /// The entry of that name in `file`, or else the first in any other.
+    pub fn find_near(&self, name: Name, file: u32) -> Option<Entry> {
+        self.search(|index| {
+            let own = index.named(name).find(|entry| entry.file == file);
+            own.or_else(|| {
+                index
+                    .first(name)
+                    .filter(|_| index.findings.len() > file as usize)
+            })
+        })
+    }
+
+    /// Indexes further until `look` finds something, or the files end.
+    fn search(&self, look: impl Fn(&Index) -> Option<Entry>) -> Option<Entry> {
+        let mut index = self.index.lock();
+        loop {
+            match look(&index) {
+                None if index.advance(&self.files) => {}
+                found => return found,
+            }
+        }
     }
 
     fn whole_index(&self) -> MutexGuard<'_, Index> {
@@ -116,53 +87,119 @@ impl Entries {
         index
     }
 
-    /// Indexes the rest. No other method may be called while the result is held.
-    pub fn all(&self) -> Result<MappedMutexGuard<'_, [Entry]>, ArchiveError> {
+    /// Indexes the rest, and says what each file holds.
+    pub fn index_all(&self) -> Result<Vec<Findings>, ArchiveError> {
         let index = self.whole_index();
-        match &index.stopped {
-            Some(stop) => Err(stop.error(&self.files[index.file].path)),
-            None => Ok(MutexGuard::map(index, |index| &mut index.entries[..])),
-        }
+        index
+            .error(&self.files)
+            .map_or(Ok(index.findings.clone()), Err)
     }
 
-    /// Where the last file's last whole entry ends.
-    pub fn intact_len(&self) -> Result<u64, ArchiveError> {
-        drop(self.all()?);
-        Ok(self.index.lock().intact_len)
+    /// The first entry of each name with this tag.
+    pub fn tagged(&self, tag: Tag) -> Vec<Entry> {
+        let index = self.whole_index();
+        let firsts = index.firsts.iter().copied();
+        firsts.filter(|entry| entry.header.tag == tag).collect()
     }
 
-    /// An entry's decoded payload.
-    pub fn payload(&self, entry: Entry) -> Result<Vec<u8>, String> {
-        let decode = |entry: Entry| {
-            entry
-                .header
-                .decode(self.read(entry)?)
-                .map_err(Fault::Damaged)
+    pub fn count(&self, tag: Tag) -> usize {
+        let (namesakes, index) = (self.namesakes(), self.whole_index());
+        let all = index.firsts.iter().chain(namesakes);
+        all.filter(|entry| entry.header.tag == tag).count()
+    }
+
+    /// Every entry with this name, in file order.
+    pub fn copies(&self, name: Name) -> Vec<Entry> {
+        self.whole_index().named(name).collect()
+    }
+
+    /// The hashes that name several shader modules with different words. There is seldom any.
+    pub fn collisions(&self) -> &[u64] {
+        self.collisions.get_or_init(|| {
+            let mut names = Vec::from_iter(self.whole_index().duplicates.keys().copied());
+            names.retain(|&name| name.tag == Tag::MODULE && self.words_differ(name));
+            names.sort_by_key(|name| name.hash);
+            names.iter().map(|name| name.hash).collect()
+        })
+    }
+
+    fn words_differ(&self, module: Name) -> bool {
+        let mut copies = self.copies(module);
+        copies.dedup_by(|next, last| next.header == last.header && next.header.has_checksum());
+        let hash = |&copy: &Entry| {
+            let words = code::decode(module.hash, &self.payload(copy).ok()?).ok()?;
+            Some(hash_words(&words))
         };
-        self.or_spare(entry, decode)
-            .map_err(|fault| self.explain(entry, fault))
+        copies.len() > 1 && FxHashSet::from_iter(copies.iter().filter_map(hash)).len() > 1
+    }
+
+    /// The module in a collision that this entry names, if it names one.
+    pub fn collision_in(&self, entry: Entry) -> Option<Name> {
+        let hash = self.collisions().iter().find(|&&hash| {
+            let payload = self.payload(entry).unwrap_or_default();
+            String::from_utf8_lossy(&payload).contains(&format_hash(hash))
+        });
+        hash.copied().map(Name::module)
+    }
+
+    /// Pipelines that are no duplicates although they have an earlier one's name, since a
+    /// pipeline's hash collides when that of its module does.
+    fn namesakes(&self) -> &[Entry] {
+        self.namesakes.get_or_init(|| {
+            if self.collisions().is_empty() {
+                return Vec::new();
+            }
+            let index = self.whole_index();
+            let mut later = Vec::from_iter(index.duplicates.values().flatten().copied());
+            drop(index);
+            later.retain(|&it| it.header.tag.is_pipeline() && self.collision_in(it).is_some());
+            later.sort_by_key(|entry| (entry.file, entry.offset));
+            later
+        })
+    }
+
+    /// Reads an entry, or else the first of its duplicates that can be read.
+    pub fn first_sound<T>(
+        &self,
+        entry: Entry,
+        read: impl Fn(Entry) -> Result<T, Fault>,
+    ) -> Result<T, Fault> {
+        read(entry).or_else(|fault| {
+            let mut others = self.copies(entry.header.name());
+            others.retain(|other| (other.file, other.offset) != (entry.file, entry.offset));
+            others.sort_by_key(|other| other.file != entry.file);
+            others
+                .into_iter()
+                .find_map(|other| read(other).ok())
+                .ok_or(fault)
+        })
+    }
+
+    pub fn is_sound(&self, name: Name) -> bool {
+        let is_sound = |entry| self.first_sound(entry, |copy| self.payload(copy)).is_ok();
+        self.find(name).is_some_and(is_sound)
+    }
+
+    /// The decoded payload of this very entry.
+    pub fn payload(&self, entry: Entry) -> Result<Vec<u8>, Fault> {
+        entry
+            .header
+            .decode(self.read(entry)?)
+            .map_err(Fault::Damaged)
     }
 
     /// An entry as it is stored, if it is sound or no duplicate could be sounder.
     pub fn stored(&self, entry: Entry) -> Result<(Header, Vec<u8>), Fault> {
         // A checksum does not cover the header, so of two that differ either may be the damaged one.
-        let spare = self.spare_of(entry);
-        let is_disputed = spare.is_some_and(|spare| spare.header != entry.header);
-        self.or_spare(entry, |entry| {
-            let stored = self.read(entry)?;
-            if is_disputed || !entry.header.has_checksum() {
-                entry
-                    .header
-                    .decode(stored.clone())
-                    .map_err(Fault::Damaged)?;
+        let differs = |copy: Entry| copy.header != entry.header;
+        let is_in_doubt = self.whole_index().named(entry.header.name()).any(differs);
+        self.first_sound(entry, |copy| {
+            let stored = self.read(copy)?;
+            if is_in_doubt || !copy.header.has_checksum() {
+                copy.header.decode(stored.clone()).map_err(Fault::Damaged)?;
             }
-            Ok((entry.header, stored))
+            Ok((copy.header, stored))
         })
-    }
-
-    pub fn is_sound(&self, name: Name) -> bool {
-        self.find(name)
-            .is_some_and(|entry| self.payload(entry).is_ok())
     }
 
     /// A message that names the entry and its file.
@@ -174,111 +211,21 @@ impl Entries {
         }
     }
 
-    fn spare_of(&self, entry: Entry) -> Option<Entry> {
-        self.whole_index().spares.get(&entry.header.name()).copied()
-    }
-
-    fn or_spare<T>(
-        &self,
-        entry: Entry,
-        read: impl Fn(Entry) -> Result<T, Fault>,
-    ) -> Result<T, Fault> {
-        read(entry).or_else(|fault| {
-            let spare = self.spare_of(entry);
-            spare.and_then(|spare| read(spare).ok()).ok_or(fault)
-        })
-    }
-
-    fn read(
-        &self,
-        Entry {
-            header,
-            offset,
-            file,
-        }: Entry,
-    ) -> Result<Vec<u8>, Fault> {
-        let file = &self.files[file as usize];
+    fn read(&self, entry: Entry) -> Result<Vec<u8>, Fault> {
+        let (header, file) = (entry.header, &self.files[entry.file as usize]);
         header.check_size().map_err(|reason| {
-            let name = header.name();
-            Fault::Unavailable(ArchiveError::PastLimit(format!(
-                "{:?}: {name}: {reason}",
-                file.path
-            )))
+            let text = format!("{:?}: {}: {reason}", file.path, header.name());
+            Fault::Unavailable(ArchiveError::PastLimit(text))
         })?;
-        let stored = file.read(offset, header.stored as usize);
+        let stored = file.read(entry.offset, header.stored as usize);
         let stored = stored
             .map_err(ArchiveError::at(&file.path))
             .map_err(Fault::Unavailable)?;
         if stored.len() < header.stored as usize {
-            return Err(Fault::Damaged(
-                "the file has shrunk since it was opened".into(),
-            ));
+            let reason = "the file has shrunk since it was opened";
+            return Err(Fault::Damaged(reason.into()));
         }
         header.verify(&stored).map_err(Fault::Damaged)?;
         Ok(stored)
-    }
-}
-
-impl Index {
-    /// Takes one step, unless there are no more.
-    fn advance(&mut self, files: &[ArchiveFile]) -> bool {
-        let Some(file) = files.get(self.file).filter(|_| self.stopped.is_none()) else {
-            return false;
-        };
-        match self.scanner.next(file) {
-            Ok(Some(_)) if self.seen == COUNT_AHEAD_AT && self.has_too_many(files) => {
-                self.stop(Stop::TooManyEntries, file);
-            }
-            Ok(Some((header, offset))) => self.add(Entry {
-                header,
-                offset,
-                file: self.file as u32,
-            }),
-            Ok(None) => {
-                self.intact_len = std::mem::take(&mut self.scanner).position();
-                self.file += 1;
-            }
-            Err(error) => self.stop(Stop::Io(error), file),
-        }
-        true
-    }
-
-    /// Called with one entry scanned but not yet added.
-    fn has_too_many(&self, files: &[ArchiveFile]) -> bool {
-        let (mut total, start) = (self.seen + 1, Scanner::default());
-        let scanners = std::iter::once(&self.scanner).chain(std::iter::repeat(&start));
-        scanners.zip(&files[self.file..]).any(|(scanner, file)| {
-            total += scanner.count(file, MOST_ENTRIES + 1 - total);
-            total > MOST_ENTRIES
-        })
-    }
-
-    fn add(&mut self, entry: Entry) {
-        self.seen += 1;
-        match self.places.entry(entry.header.name()) {
-            hash_map::Entry::Occupied(first) => _ = self.spares.insert(*first.key(), entry),
-            hash_map::Entry::Vacant(slot) => {
-                slot.insert(self.entries.len() as u32);
-                self.entries.push(entry);
-            }
-        }
-    }
-
-    fn stop(&mut self, stop: Stop, file: &ArchiveFile) {
-        tracing::warn!("{}; the rest is not read", stop.error(&file.path));
-        self.stopped = Some(stop);
-    }
-}
-
-impl Stop {
-    fn error(&self, path: &Path) -> ArchiveError {
-        match self {
-            Self::Io(error) => {
-                ArchiveError::at(path)(io::Error::new(error.kind(), error.to_string()))
-            }
-            Self::TooManyEntries => ArchiveError::PastLimit(format!(
-                "{path:?} and the archives with it go past the limit of {MOST_ENTRIES} entries"
-            )),
-        }
     }
 }

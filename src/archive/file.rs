@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::ArchiveError;
 use super::container::{FILE_HEADER, VERSIONS_READ};
+use crate::disk::folder::read_at;
 
 /// Files beyond these are opened for each read: macOS gives a process 256 descriptors.
 const FILES_KEPT_OPEN: usize = 32;
@@ -15,6 +16,8 @@ pub(super) struct ArchiveFile {
     pub path: PathBuf,
     /// The length when it was opened. What is appended later is not read.
     pub len: u64,
+    /// It was found in a folder, so it is skipped if it cannot be read.
+    pub is_optional: bool,
     file: Option<File>,
 }
 
@@ -29,7 +32,7 @@ impl ArchiveFile {
             let in_folder = path.is_dir();
             let mut found = Vec::new();
             if in_folder {
-                list_folder(path, &mut found)?;
+                list_folder(path, &mut found, &mut skipped)?;
                 found.sort();
             } else {
                 found.push(path.clone());
@@ -39,9 +42,12 @@ impl ArchiveFile {
             }
             for path in found {
                 match Self::open(&path, files.len() < FILES_KEPT_OPEN) {
-                    Ok(file) => files.push(file),
+                    Ok(file) => files.push(Self {
+                        is_optional: in_folder,
+                        ..file
+                    }),
                     Err(error @ ArchiveError::NoHeader(_)) => skipped.push(error),
-                    Err(error @ ArchiveError::NotAnArchive(_)) if in_folder => skipped.push(error),
+                    Err(error) if in_folder => skipped.push(error),
                     Err(error) => return Err(error),
                 }
             }
@@ -55,7 +61,7 @@ impl ArchiveFile {
         Ok(files)
     }
 
-    fn open(path: &Path, keep_open: bool) -> Result<Self, ArchiveError> {
+    pub fn open(path: &Path, keep_open: bool) -> Result<Self, ArchiveError> {
         let io = ArchiveError::at(path);
         // Opening a named pipe would block.
         if !fs::metadata(path).map_err(&io)?.is_file() {
@@ -75,6 +81,7 @@ impl ArchiveFile {
                     .filter(|_| !keep_open)
                     .unwrap_or_else(|| path.into()),
                 len: file.metadata().map_err(&io)?.len(),
+                is_optional: false,
                 file: keep_open.then_some(file),
             }),
             Some(&[version]) => Err(ArchiveError::Version {
@@ -97,34 +104,26 @@ impl ArchiveFile {
             }
         };
         let mut bytes = vec![0; self.len.saturating_sub(offset).min(wanted as u64) as usize];
-        let mut filled = 0;
-        while filled < bytes.len() {
-            match read_at(file, &mut bytes[filled..], offset + filled as u64) {
-                Ok(0) => bytes.truncate(filled),
-                Ok(read) => filled += read,
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
+        let filled = read_at(file, &mut bytes, offset)?;
+        bytes.truncate(filled);
         Ok(bytes)
     }
 }
 
-fn read_at(file: &File, bytes: &mut [u8], offset: u64) -> io::Result<usize> {
-    #[cfg(unix)]
-    return std::os::unix::fs::FileExt::read_at(file, bytes, offset);
-    #[cfg(windows)]
-    return std::os::windows::fs::FileExt::seek_read(file, bytes, offset);
-}
-
 /// Links to folders are not followed, so the walk cannot loop.
-fn list_folder(folder: &Path, found: &mut Vec<PathBuf>) -> Result<(), ArchiveError> {
+fn list_folder(
+    folder: &Path,
+    found: &mut Vec<PathBuf>,
+    skipped: &mut Vec<ArchiveError>,
+) -> Result<(), ArchiveError> {
     let io = ArchiveError::at(folder);
     for entry in fs::read_dir(folder).map_err(&io)? {
         let entry = entry.map_err(&io)?;
         let path = entry.path();
-        if entry.file_type().map_err(&io)?.is_dir() {
-            list_folder(&path, found)?;
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            if let Err(error) = list_folder(&path, found, skipped) {
+                skipped.push(error);
+            }
         } else if path
             .extension()
             .is_some_and(|extension| extension.eq_ignore_ascii_case("foz"))

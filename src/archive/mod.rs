@@ -16,16 +16,16 @@
 //! ```
 
 mod application;
+mod code;
 mod container;
 mod document;
 mod entries;
 mod file;
-pub(crate) mod json;
+mod index;
 mod merge;
 mod module;
-mod node;
+mod object;
 mod reader;
-mod reference;
 mod scan;
 mod writer;
 
@@ -33,12 +33,12 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use application::Application;
-pub(crate) use json::{json_extensions, json_number, json_structure};
 pub use merge::{Merged, merge};
 pub use reader::{Archive, Counts, Kind, Recorded};
 pub use writer::Writer;
 
 pub use crate::description::Unreadable;
+use crate::description::json::Unwritable;
 
 /// Why a whole archive cannot be read or written. For one entry, see [`Unreadable`].
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +72,9 @@ pub enum ArchiveError {
     /// The input is past a limit; the text says which.
     #[error("{0}")]
     PastLimit(String),
+    /// Merging would lose something, or give a pipeline another's code; the text says what.
+    #[error("cannot merge: {0}")]
+    Unmergeable(String),
     /// A [`Writer`]'s output failed. It writes nothing more.
     #[error("cannot write the archive: {0}")]
     Write(io::Error),
@@ -85,6 +88,15 @@ impl ArchiveError {
         move |error| Self::Io {
             path: path.into(),
             error,
+        }
+    }
+}
+
+impl From<Unwritable> for ArchiveError {
+    fn from(error: Unwritable) -> Self {
+        match error {
+            Unwritable::Refused(reason) => Self::NotRecordable(reason),
+            Unwritable::Output(error) => Self::Write(error),
         }
     }
 }

@@ -8,13 +8,13 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::container::{Name, Tag};
+use super::container::{Name, Naming, Tag};
 use super::entries::{Entries, Entry, Fault};
 use super::file::ArchiveFile;
-use super::json::{Json, Node, read_member};
 use super::module::Modules;
-use super::reference::Stored;
+use super::object::Stored;
 use super::{Application, ArchiveError, Unreadable, document};
+use crate::description::json::{Json, Node, Resolve, Source, read_member};
 use crate::description::{Description, Object, Program, State};
 
 /// Flags of a recording that mean nothing in a replay: allow derivatives, and capture statistics,
@@ -28,10 +28,12 @@ const RECORDING_FLAGS: u32 = 0x2 | 0x40 | 0x80 | 0x8000_0000;
 #[derive(Clone)]
 pub struct Archive {
     pub(super) entries: Arc<Entries>,
-    modules: Arc<Modules>,
-    /// Each holds a `Result<Object<T>, Unreadable>` for its tag's `T`.
-    objects: Arc<Mutex<FxHashMap<Name, Box<dyn Any + Send>>>>,
+    pub(super) modules: Arc<Modules>,
+    /// By name and file. Each holds a `Result<Object<T>, Unreadable>` for its tag's `T`.
+    objects: Arc<Mutex<FxHashMap<(Name, u32), AnyObject>>>,
 }
+
+type AnyObject = Box<dyn Any + Send>;
 
 /// A pipeline's entry.
 #[derive(Clone, Debug)]
@@ -40,7 +42,7 @@ pub struct Recorded {
     pub hash: u64,
     /// What sort of pipeline it is.
     pub kind: Kind,
-    /// The pipeline, [validated](Description::validate). Damage to a shader module shows later,
+    /// The pipeline, [validated](Description::validate). Damage to a shader module may show only
     /// when its [words](Program::words) are read.
     pub description: Result<Description, Unreadable>,
 }
@@ -77,7 +79,7 @@ impl Counts {
 }
 
 impl Kind {
-    pub(super) fn of(tag: Tag) -> Option<Self> {
+    fn of(tag: Tag) -> Option<Self> {
         match tag {
             Tag::GRAPHICS => Some(Self::Graphics),
             Tag::COMPUTE => Some(Self::Compute),
@@ -94,12 +96,25 @@ impl Archive {
     /// If a path is missing, or is a file that is no archive.
     pub fn open(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Result<Self, ArchiveError> {
         let paths: Vec<_> = paths.into_iter().map(|path| path.as_ref().into()).collect();
-        let entries = Arc::new(Entries::new(ArchiveFile::open_all(&paths)?));
-        Ok(Self {
-            modules: Modules::new(entries.clone()),
+        Ok(Self::of(ArchiveFile::open_all(&paths)?))
+    }
+
+    pub(super) fn of(files: Vec<ArchiveFile>) -> Self {
+        let entries = Arc::new(Entries::new(files));
+        Self {
+            modules: Modules::new(entries.clone(), true),
             entries,
             objects: Arc::default(),
-        })
+        }
+    }
+
+    /// The same archive, but its translated programs count as plain SPIR-V, and so never stand in
+    /// for a host's translations.
+    pub(crate) fn of_another_game(self) -> Self {
+        Self {
+            modules: Modules::new(self.entries.clone(), false),
+            ..self
+        }
     }
 
     /// Each distinct pipeline in file order, read as the iterator advances. What `nth` passes
@@ -124,29 +139,31 @@ impl Archive {
 
     /// The [key](Description::key) of each pipeline, in file order.
     ///
-    /// Pipelines that this crate wrote or merged are not read for it. Others are, and are left out
+    /// Pipelines that this version wrote or merged are not read for it. Others are, and are left out
     /// if they are unreadable.
     pub fn keys(&self) -> impl Iterator<Item = u64> {
         self.entries
             .iter()
-            .filter_map(|entry| match entry.header.keyed {
-                true => Some(entry.header.hash),
-                false => Some(self.recorded(entry)?.description.ok()?.key()),
+            .filter(|entry| entry.header.tag.is_pipeline())
+            .filter_map(|entry| match entry.header.naming {
+                Naming::Key => Some(entry.header.hash),
+                _ => Some(self.recorded(entry)?.description.ok()?.key()),
             })
     }
 
-    /// The program in the shader module with this hash.
+    /// The program in the shader module with this hash. Another recorder's module is read to find
+    /// its [key](Program::key), and gives `None` if it is damaged.
     pub fn program(&self, hash: u64) -> Option<Program> {
-        self.modules.program(hash)
+        let entry = self.entries.find(Name::module(hash))?;
+        self.modules.program(entry, Naming::Foreign).ok()
     }
 
-    /// Each distinct shader module, in file order.
+    /// Each distinct shader module, in file order, as [`program`](Self::program) gives it.
     pub fn programs(&self) -> impl Iterator<Item = Program> {
-        let modules = self
-            .entries
-            .iter()
-            .filter(|entry| entry.header.tag == Tag::MODULE);
-        modules.filter_map(|entry| self.program(entry.header.hash))
+        let entries = self.entries.iter();
+        entries
+            .filter(|entry| entry.header.tag == Tag::MODULE)
+            .filter_map(|entry| self.modules.program(entry, Naming::Foreign).ok())
     }
 
     /// Indexes all entries and counts them.
@@ -154,18 +171,12 @@ impl Archive {
     /// # Errors
     /// If a file cannot be read to its end, or there are more entries than the limit.
     pub fn counts(&self) -> Result<Counts, ArchiveError> {
-        let entries = self.entries.all()?;
-        let count = |tag| {
-            entries
-                .iter()
-                .filter(|entry| entry.header.tag == tag)
-                .count()
-        };
+        self.entries.index_all()?;
         Ok(Counts {
-            graphics: count(Tag::GRAPHICS),
-            compute: count(Tag::COMPUTE),
-            ray_tracing: count(Tag::RAY_TRACING),
-            modules: count(Tag::MODULE),
+            graphics: self.entries.count(Tag::GRAPHICS),
+            compute: self.entries.count(Tag::COMPUTE),
+            ray_tracing: self.entries.count(Tag::RAY_TRACING),
+            modules: self.entries.count(Tag::MODULE),
         })
     }
 
@@ -192,9 +203,9 @@ impl Archive {
         let kind = Kind::of(entry.header.tag)?;
         let description = match kind {
             Kind::RayTracing => Err(Unreadable::Unsupported("ray tracing pipelines".into())),
-            _ => self.read(entry, |member, body| match (kind, member) {
+            _ => self.read(entry, |member, body, within| match (kind, member) {
                 (Kind::Graphics, "graphicsPipelines") | (Kind::Compute, "computePipelines") => {
-                    Some(self.description(entry, body))
+                    Some(within.description(body))
                 }
                 _ => None,
             }),
@@ -206,9 +217,55 @@ impl Archive {
         })
     }
 
-    fn description(&self, entry: Entry, body: &Node) -> Result<Description, Unreadable> {
+    /// Reads an entry's body from the first member of its document that `read` knows.
+    fn read<T>(
+        &self,
+        entry: Entry,
+        read: impl Fn(&str, &Node, &Within) -> Option<Result<T, Unreadable>>,
+    ) -> Result<T, Unreadable> {
+        let read_copy = |entry: Entry| {
+            let payload = self.entries.payload(entry)?;
+            let document: Node = document::parse(&payload).map_err(Fault::Damaged)?;
+            document::check_version(document["version"].integer()).map_err(Fault::Damaged)?;
+            let within = Within {
+                archive: self,
+                entry,
+            };
+            let found = document.members().find_map(|(member, bodies)| {
+                let body = document::body_of(entry.header.hash, bodies.members())?;
+                read(member, body, &within)
+            });
+            match found {
+                None => Err(Fault::Damaged(document::NO_BODY.into())),
+                Some(Err(Unreadable::Damaged(reason))) => Err(Fault::Damaged(reason)),
+                Some(read) => Ok(read),
+            }
+        };
+        let read = self.entries.first_sound(entry, read_copy);
+        read.map_err(|fault| Unreadable::Damaged(self.entries.explain(entry, fault)))?
+    }
+
+    fn application_in(&self, entry: Entry) -> Result<Option<Application>, String> {
+        let read = |copy| {
+            Application::read(entry.header.hash, &self.entries.payload(copy)?)
+                .map_err(Fault::Damaged)
+        };
+        let read = self.entries.first_sound(entry, read);
+        read.map_err(|fault| self.entries.explain(entry, fault))
+    }
+}
+
+/// The archive as one entry sees it. Two files may give one name to different things, so a name
+/// means what the entry's own file says, if it says anything.
+struct Within<'a> {
+    archive: &'a Archive,
+    entry: Entry,
+}
+
+impl Within<'_> {
+    fn description(&self, body: &Node) -> Result<Description, Unreadable> {
         // The state comes first: it shows a library, which may lack the rest.
-        let (mut state, stages): (_, Vec<_>) = match entry.header.tag {
+        let (mut state, stages): (_, Vec<_>) = match self.entry.header.tag {
             Tag::COMPUTE => (
                 State::Compute(Json::read(body, self)?),
                 vec![read_member(body, "stage", self)?],
@@ -218,7 +275,7 @@ impl Archive {
                 read_member(body, "stages", self)?,
             ),
         };
-        if !entry.header.keyed {
+        if self.entry.header.naming == Naming::Foreign {
             state.clear_flags(RECORDING_FLAGS);
         }
         let description =
@@ -226,56 +283,45 @@ impl Archive {
         description.validate().map(|()| description)
     }
 
-    /// An object names only kinds below its own, so references cannot form a cycle.
-    pub(super) fn object<T: Stored>(&self, hash: u64) -> Result<Object<T>, Unreadable> {
-        let name = Name { tag: T::TAG, hash };
-        if let Some(known) = self
-            .objects
-            .lock()
-            .get(&name)
-            .and_then(|known| known.downcast_ref())
-        {
+    fn find(&self, name: Name) -> Result<Entry, Unreadable> {
+        let found = self.archive.entries.find_near(name, self.entry.file);
+        found.ok_or_else(|| Unreadable::Damaged(document::missing(name)))
+    }
+}
+
+impl Source for Within<'_> {}
+
+impl Resolve<Program> for Within<'_> {
+    fn resolve(&self, hash: u64) -> Result<Program, Unreadable> {
+        let (archive, name) = (self.archive, Name::module(hash));
+        let module = self.find(name)?;
+        if module.file != self.entry.file && archive.entries.collisions().contains(&hash) {
+            let reason = format!("other archives hold different shaders as {name}");
+            return Err(Unreadable::Damaged(reason));
+        }
+        let program = archive.modules.program(module, self.entry.header.naming);
+        program.map_err(Unreadable::Damaged)
+    }
+}
+
+/// An object names only kinds below its own, so references cannot form a cycle.
+impl<T: Stored> Resolve<Object<T>> for Within<'_> {
+    fn resolve(&self, hash: u64) -> Result<Object<T>, Unreadable> {
+        let (archive, name) = (self.archive, Name { tag: T::TAG, hash });
+        let entry = self.find(name)?;
+        let place = (name, entry.file);
+        if let Some(known) = (archive.objects.lock().get(&place)).and_then(|it| it.downcast_ref()) {
             return Result::clone(known);
         }
-        let object = match self.entries.find(name) {
-            Some(entry) => self
-                .read(entry, |member, body| T::read_body(member, body, self))
-                .map(T::into),
-            None => Err(Unreadable::Damaged(document::missing(name))),
-        };
-        self.objects.lock().insert(name, Box::new(object.clone()));
+        let object = archive.read(entry, |member, body, within| {
+            T::read_body(member, body, within)
+        });
+        let object = object.map(T::into);
+        archive
+            .objects
+            .lock()
+            .insert(place, Box::new(object.clone()));
         object
-    }
-
-    /// Reads an entry's body from the first member of its document that `read` knows.
-    fn read<T>(
-        &self,
-        entry: Entry,
-        read: impl Fn(&str, &Node) -> Option<Result<T, Unreadable>>,
-    ) -> Result<T, Unreadable> {
-        let payload = self.entries.payload(entry).map_err(Unreadable::Damaged)?;
-        let outcome = || {
-            let document: Node = document::parse(&payload).map_err(Unreadable::Damaged)?;
-            document::check_version(document["version"].integer()).map_err(Unreadable::Damaged)?;
-            let found = document.members().find_map(|(member, bodies)| {
-                read(
-                    member,
-                    document::body_of(entry.header.hash, bodies.members())?,
-                )
-            });
-            found.unwrap_or_else(|| Err(Unreadable::Damaged(document::NO_BODY.into())))
-        };
-        outcome().map_err(|error| match error {
-            Unreadable::Damaged(reason) => {
-                Unreadable::Damaged(self.entries.explain(entry, Fault::Damaged(reason)))
-            }
-            unsupported => unsupported,
-        })
-    }
-
-    fn application_in(&self, entry: Entry) -> Result<Option<Application>, String> {
-        Application::read(entry.header.hash, &self.entries.payload(entry)?)
-            .map_err(|reason| self.entries.explain(entry, Fault::Damaged(reason)))
     }
 }
 
@@ -299,7 +345,7 @@ impl Iterator for Pipelines {
             self.place += 1;
             Some(entry)
         });
-        let mut pipelines = entries.filter(|entry| Kind::of(entry.header.tag).is_some());
+        let mut pipelines = entries.filter(|entry| entry.header.tag.is_pipeline());
         let entry = pipelines.nth(skipped)?;
         self.archive.recorded(entry)
     }

@@ -6,13 +6,14 @@ use std::path::Path;
 
 use ash::vk;
 use flate2::{Compress, Compression};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::application::features_needed;
-use super::container::{FILE_HEADER, Header, Name, Tag};
-use super::json::{Json, Sink, write_array};
-use super::{Application, Archive, ArchiveError, document, module};
-use crate::description::{Description, Program, State};
+use super::container::{FILE_HEADER, Header, Name, Naming, Tag};
+use super::object::Stored;
+use super::{Application, Archive, ArchiveError, code, document};
+use crate::description::json::{Define, Json, Sink, Unwritable, format_hash, write_array};
+use crate::description::{Description, Object, Program, State};
 
 /// Has dynamic rendering and SPIR-V 1.6. Fossilize gives up on a device older than a list says.
 const API_VERSION: u32 = vk::API_VERSION_1_3;
@@ -21,10 +22,12 @@ const API_VERSION: u32 = vk::API_VERSION_1_3;
 ///
 /// Entries are named by their keys, and each follows all that it needs. So a list that is cut off
 /// anywhere keeps every pipeline before the cut, and equal input gives equal bytes.
-pub struct Writer<W: ?Sized> {
+pub struct Writer<W> {
     /// What the output held already.
     earlier: Option<Archive>,
     seen: FxHashSet<Name>,
+    /// The hashes of modules that were copied under another recorder's name, by program key.
+    pub(super) aliases: FxHashMap<u64, u64>,
     application: Application,
     deflate: Compress,
     failed: bool,
@@ -35,7 +38,13 @@ impl Archive {
     /// The archive in a file, if there is one yet, and where its last whole entry ends.
     pub(crate) fn to_append_to(path: &Path) -> Result<(Option<Self>, u64), ArchiveError> {
         match Self::open([path]) {
-            Ok(archive) => archive.entries.intact_len().map(|len| (Some(archive), len)),
+            Ok(archive) => {
+                let files = archive.entries.index_all()?;
+                Ok((
+                    Some(archive),
+                    files.last().map_or(0, |file| file.intact_len),
+                ))
+            }
             Err(ArchiveError::NoHeader(_)) => Ok((None, 0)),
             Err(ArchiveError::Io { error, .. }) if error.kind() == io::ErrorKind::NotFound => {
                 Ok((None, 0))
@@ -107,6 +116,7 @@ impl<W: Write> Writer<W> {
         Self {
             earlier: None,
             seen: FxHashSet::default(),
+            aliases: FxHashMap::default(),
             application: Application::blank(),
             // Its codes are fixed. Making and reading a table for each small entry costs more than it saves.
             deflate: Compress::new(Compression::fast(), true),
@@ -126,7 +136,7 @@ impl<W: Write> Writer<W> {
             .validate()
             .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
         self.features(&features_needed(description))?;
-        self.sink().pipeline(description)
+        Ok(self.pipeline(description)?)
     }
 
     /// Records device features that change generated code, by their Vulkan names, such as
@@ -137,7 +147,7 @@ impl<W: Write> Writer<W> {
     /// If the output fails.
     pub fn features(&mut self, features: &[&str]) -> Result<(), ArchiveError> {
         let raised = self.application.raised(API_VERSION, features);
-        self.sink().application(raised)
+        Ok(self.application(raised)?)
     }
 
     /// The output, not flushed.
@@ -154,10 +164,6 @@ impl<W: Write> Writer<W> {
         let has = |archive: &Archive| archive.entries.find(name_of(description)).is_some();
         self.earlier.as_ref().is_some_and(has)
     }
-
-    pub(super) fn sink(&mut self) -> &mut Sink<'_> {
-        self
-    }
 }
 
 fn name_of(description: &Description) -> Name {
@@ -171,14 +177,15 @@ fn name_of(description: &Description) -> Name {
     }
 }
 
-impl Sink<'_> {
-    pub(super) fn application(&mut self, raised: Option<Application>) -> Result<(), ArchiveError> {
+impl<W: Write> Writer<W> {
+    pub(super) fn application(&mut self, raised: Option<Application>) -> Result<(), Unwritable> {
         if let Some(raised) = raised {
             self.entry(
                 Name {
                     tag: Tag::APPLICATION,
                     hash: raised.hash,
                 },
+                Naming::Foreign,
                 || Ok(raised.payload()),
             )?;
             self.application = raised;
@@ -186,7 +193,7 @@ impl Sink<'_> {
         Ok(())
     }
 
-    pub(super) fn pipeline(&mut self, description: &Description) -> Result<bool, ArchiveError> {
+    pub(super) fn pipeline(&mut self, description: &Description) -> Result<bool, Unwritable> {
         let name = name_of(description);
         if self.has_seen(name) {
             return Ok(false);
@@ -201,20 +208,11 @@ impl Sink<'_> {
             stages => body["stages"] = write_array(stages, self)?,
         }
         body["layout"] = layout;
-        body["basePipelineHandle"] = document::format_hash(0).into();
+        body["basePipelineHandle"] = format_hash(0).into();
         body["basePipelineIndex"] = (-1).into();
-        self.entry(name, || Ok(document::wrap(member, name.hash, body)))
-    }
-
-    pub(super) fn module(&mut self, program: &Program) -> Result<bool, ArchiveError> {
-        let hash = program.key();
-        self.entry(
-            Name {
-                tag: Tag::MODULE,
-                hash,
-            },
-            || module::encode(hash, &program.words()?),
-        )
+        self.entry(name, Naming::Key, || {
+            Ok(document::wrap(member, name.hash, body))
+        })
     }
 
     /// Whether this writer has dealt with the entry, and so with all that it needs.
@@ -223,26 +221,27 @@ impl Sink<'_> {
     }
 
     /// Writes an entry unless the output has it. Readers fall back on it if an earlier one is damaged.
-    pub(super) fn entry(
+    fn entry(
         &mut self,
         name: Name,
+        naming: Naming,
         payload: impl FnOnce() -> Result<Vec<u8>, String>,
-    ) -> Result<bool, ArchiveError> {
+    ) -> Result<bool, Unwritable> {
         let is_sound = |archive: &Archive| archive.entries.is_sound(name);
         if self.has_seen(name) || self.earlier.as_ref().is_some_and(is_sound) {
             self.seen.insert(name);
             return Ok(false);
         }
         let (header, stored) = payload()
-            .and_then(|payload| Header::encode(name, payload, &mut self.deflate))
-            .map_err(|reason| ArchiveError::NotRecordable(format!("{name}: {reason}")))?;
+            .and_then(|payload| Header::encode(name, naming, payload, &mut self.deflate))
+            .map_err(|reason| Unwritable::Refused(format!("{name}: {reason}")))?;
         self.stored(header, &stored).map(|()| true)
     }
 
-    pub(super) fn stored(&mut self, header: Header, stored: &[u8]) -> Result<(), ArchiveError> {
+    pub(super) fn stored(&mut self, header: Header, stored: &[u8]) -> Result<(), Unwritable> {
         // Fossilize would lose whatever followed a torn entry.
         if self.failed {
-            return Err(ArchiveError::Write(io::Error::other(
+            return Err(Unwritable::Output(io::Error::other(
                 "an earlier write failed",
             )));
         }
@@ -250,9 +249,41 @@ impl Sink<'_> {
         bytes.extend_from_slice(stored);
         self.out.write_all(&bytes).map_err(|error| {
             self.failed = true;
-            ArchiveError::Write(error)
+            Unwritable::Output(error)
         })?;
         self.seen.insert(header.name());
         Ok(())
+    }
+}
+
+impl<W: Write> Sink for Writer<W> {}
+
+impl<W: Write> Define<Program> for Writer<W> {
+    fn define(&mut self, program: &Program) -> Result<u64, Unwritable> {
+        let key = program.key();
+        if let Some(&alias) = self.aliases.get(&key) {
+            return Ok(alias);
+        }
+        let naming = match program.is_keyed_by_words() {
+            true => Naming::Key,
+            false => Naming::Translation,
+        };
+        let payload = || code::encode(key, &program.words()?);
+        self.entry(Name::module(key), naming, payload).map(|_| key)
+    }
+}
+
+impl<W: Write, T: Stored> Define<Object<T>> for Writer<W> {
+    fn define(&mut self, object: &Object<T>) -> Result<u64, Unwritable> {
+        let (tag, hash) = (T::TAG, object.identity().key);
+        let name = Name { tag, hash };
+        if !self.has_seen(name) {
+            let described = object.get().ok_or_else(Unwritable::host_handle)?;
+            let (member, body) = described.write_body(self)?;
+            self.entry(name, Naming::Foreign, || {
+                Ok(document::wrap(member, hash, body))
+            })?;
+        }
+        Ok(hash)
     }
 }

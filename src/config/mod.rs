@@ -22,6 +22,10 @@ pub struct Config {
     pub goal: Goal,
     /// The folder for lists, programs and history. Without one, nothing outlives this start.
     pub state_dir: Option<PathBuf>,
+    /// Whose translations these are, since games that share a state folder must not share them.
+    /// `None` is the executable's file name, less any `.exe`. Set it if an installer translates for
+    /// the game, if patches rename the executable, or if one executable runs several games.
+    pub game_name: Option<String>,
     /// Prewarm lists that ship with the game, in first-use order.
     pub seed_lists: Vec<PathBuf>,
     /// `false` destroys each pipeline as soon as it is built, which only warms the caches.
@@ -91,6 +95,7 @@ impl Default for Config {
         Self {
             goal: Goal::GameStart,
             state_dir: None,
+            game_name: None,
             seed_lists: Vec::new(),
             keep_pipelines: true,
             // SPIRV-Cross recurses on the caller's stack, and untouched pages cost nothing.

@@ -79,7 +79,7 @@ macro_rules! extensions {
             }
         }
 
-        crate::archive::json_extensions!($($name)*);
+        crate::description::json::json_extensions!($($name)*);
     };
 }
 

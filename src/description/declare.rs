@@ -63,7 +63,7 @@ macro_rules! structures {
             }
         };
 
-        $crate::archive::json_structure!($name {
+        $crate::description::json::json_structure!($name {
             $($field $(as $json)? $($(counted $count)?)?,)*
         });
     )*};

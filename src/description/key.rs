@@ -55,3 +55,18 @@ impl Identity {
         }
     }
 }
+
+/// The key of a program with these words.
+pub(crate) fn hash_words(words: &[u32]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytemuck::cast_slice(words)).max(1)
+}
+
+/// Fossilize's hash of a module, which was a program's key in version 0.1. It is weak: shaders
+/// that differ in a few constants can share it.
+pub(crate) fn hash_words_v1(words: &[u32]) -> u64 {
+    let module_flags = 0;
+    let all = words.iter().chain([&module_flags]);
+    all.fold(0xcbf2_9ce4_8422_2325, |hash: u64, &word| {
+        hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(word)
+    })
+}

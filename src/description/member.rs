@@ -62,7 +62,7 @@ macro_rules! integers {
 macro_rules! numbered {
     ($($name:ident)*) => {$(
         leaf!(vk::$name, |value, hasher| value.as_raw().hash(hasher));
-        crate::archive::json_number!(vk::$name);
+        crate::description::json::json_number!(vk::$name);
     )*};
 }
 
@@ -70,7 +70,7 @@ macro_rules! numbered {
 macro_rules! plain {
     ($($name:ident { $($field:ident $(= $json:literal)?)* })*) => {$(
         leaf!(vk::$name, |value, hasher| { $(value.$field.hash(hasher);)* });
-        crate::archive::json_structure!(vk::$name { $($field $(as $json)?,)* });
+        crate::description::json::json_structure!(vk::$name { $($field $(as $json)?,)* });
     )*};
 }
 

@@ -22,15 +22,17 @@
 //! assert_eq!((blur.validate(), sky.validate()), (Ok(()), Ok(())));
 //! ```
 
+mod canonical;
 pub(crate) mod chain;
 mod copy;
 mod create;
 mod declare;
 mod extensions;
 mod graphics;
+pub(crate) mod json;
 mod key;
 mod layout;
-pub(crate) mod member;
+mod member;
 mod object;
 mod objects;
 mod pass;
@@ -47,6 +49,7 @@ pub use copy::Registry;
 pub(crate) use create::Built;
 pub use extensions::*;
 pub use graphics::*;
+pub(crate) use key::{hash_words, hash_words_v1};
 pub use layout::*;
 pub use object::Object;
 pub(crate) use objects::Objects;

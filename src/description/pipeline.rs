@@ -38,7 +38,10 @@ pub enum State {
 
 #[derive(Debug)]
 struct SharedState {
+    /// Of its canonical form.
     identity: Identity,
+    /// Of every value, whether it matters or not. This was its identity in version 0.1.
+    exact: Identity,
     state: State,
 }
 
@@ -97,7 +100,7 @@ impl Description {
             layout,
             state,
         };
-        let mut hasher = description.hash_state();
+        let mut hasher = description.hash_state(description.state.identity);
         for stage in description.stages() {
             hasher.identity(stage.module.identity());
         }
@@ -105,9 +108,9 @@ impl Description {
         description
     }
 
-    fn hash_state(&self) -> Hasher {
+    fn hash_state(&self, state: Identity) -> Hasher {
         let mut hasher = Hasher::default();
-        hasher.identity(self.state.identity);
+        hasher.identity(state);
         self.layout.hash(&mut hasher);
         hash_all(self.stages(), &mut hasher);
         hasher
@@ -120,14 +123,23 @@ impl Description {
     }
 
     /// The key that version 0.1 gave it, to find what that version stored. It may read files.
-    #[allow(dead_code)]
     pub(crate) fn key_v1(&self) -> u64 {
-        self.key()
+        let mut hasher = self.hash_state(self.state.exact);
+        for Stage { module, .. } in self.stages() {
+            let program = module.program().map(Program::key_v1);
+            program.unwrap_or(module.identity().key).hash(&mut hasher);
+        }
+        hasher.finish().key
+    }
+
+    /// The [`state_key`](Self::state_key) that version 0.1 gave it.
+    pub(crate) fn state_key_v1(&self) -> u64 {
+        self.hash_state(self.state.exact).finish().key
     }
 
     /// A key of all but the programs, which [`with_programs`](Self::with_programs) keeps.
     pub fn state_key(&self) -> u64 {
-        self.hash_state().finish().key
+        self.hash_state(self.state.identity).finish().key
     }
 
     /// The same pipeline with these programs in its first stages.
@@ -143,6 +155,11 @@ impl Description {
     /// The shader stages.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
+    }
+
+    /// The program of each stage that has one.
+    pub(crate) fn programs(&self) -> impl Iterator<Item = &Program> {
+        self.stages.iter().filter_map(Stage::program)
     }
 
     /// The pipeline layout.
@@ -200,22 +217,30 @@ impl State {
         }
     }
 
-    fn share(self) -> Arc<SharedState> {
-        let identity = match &self {
+    fn hash(&self) -> Identity {
+        match self {
             Self::Graphics(state) => Identity::of(state),
             Self::Compute(state) => Identity::of(state),
+        }
+    }
+
+    fn share(self) -> Arc<SharedState> {
+        let exact = self.hash();
+        let slot = &RECENT_STATES[exact.key as usize % RECENT_STATES.len()];
+        let recent = slot.lock().as_ref().and_then(Weak::upgrade);
+        if let Some(recent) = recent.filter(|recent| recent.exact.key == exact.key) {
+            return recent;
+        }
+        let identity = match &self {
+            Self::Graphics(state) => state.canonical().hash(),
+            Self::Compute(_) => exact,
         };
-        let mut slot = RECENT_STATES[identity.key as usize % RECENT_STATES.len()].lock();
-        let recent = slot.as_ref().and_then(Weak::upgrade);
-        recent
-            .filter(|recent| recent.identity.key == identity.key)
-            .unwrap_or_else(|| {
-                let shared = Arc::new(SharedState {
-                    identity,
-                    state: self,
-                });
-                *slot = Some(Arc::downgrade(&shared));
-                shared
-            })
+        let shared = Arc::new(SharedState {
+            identity,
+            exact,
+            state: self,
+        });
+        *slot.lock() = Some(Arc::downgrade(&shared));
+        shared
     }
 }

@@ -1,9 +1,10 @@
 //! One shader, wherever its words are.
 
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::key::Identity;
+use super::key::{Identity, hash_words, hash_words_v1};
 
 /// One shader as SPIR-V. Cheap to clone; programs with equal [keys](Self::key) are the same program.
 #[derive(Clone)]
@@ -11,6 +12,8 @@ pub struct Program(Arc<Inner>);
 
 struct Inner {
     key: u64,
+    /// Zero until it is first asked for.
+    key_v1: AtomicU64,
     name: Option<Box<str>>,
     source: Source,
 }
@@ -19,7 +22,10 @@ struct Inner {
 enum Source {
     Words(Arc<[u32]>),
     Translated(Arc<Translation>),
+    /// Its key is the hash of its words.
     Stored(Arc<dyn ModuleStore>),
+    /// Its key is that of the translated program that it once was.
+    StoredTranslation(Arc<dyn ModuleStore>),
 }
 
 struct Translation {
@@ -31,21 +37,16 @@ struct Translation {
 
 /// Holds programs that are read again whenever they are needed.
 pub(crate) trait ModuleStore: Send + Sync {
-    fn words(&self, key: u64) -> Result<Arc<[u32]>, String>;
+    fn words(&self, key: u64, is_translation: bool) -> Result<Arc<[u32]>, String>;
+
+    fn key_v1(&self, key: u64) -> u64;
 }
 
 impl Program {
-    /// A program from SPIR-V words. Its key is the hash that Fossilize gives the same module.
+    /// A program from SPIR-V words. Its key is a hash of them.
     pub fn new(words: impl Into<Arc<[u32]>>) -> Self {
         let words = words.into();
-        let module_flags = 0;
-        let key = words
-            .iter()
-            .chain([&module_flags])
-            .fold(0xcbf2_9ce4_8422_2325_u64, |hash, &word| {
-                hash.wrapping_mul(0x100_0000_01b3) ^ u64::from(word)
-            });
-        Self::with_source(key, Source::Words(words))
+        Self::with_source(hash_words(&words), Source::Words(words))
     }
 
     /// A program from the bytes of a `.spv` file, at any alignment.
@@ -79,13 +80,17 @@ impl Program {
         Identity::of(&[source_key, translator_version]).key
     }
 
-    pub(crate) fn stored(key: u64, store: Arc<dyn ModuleStore>) -> Self {
-        Self::with_source(key, Source::Stored(store))
+    pub(crate) fn stored(key: u64, is_translation: bool, store: Arc<dyn ModuleStore>) -> Self {
+        match is_translation {
+            true => Self::with_source(key, Source::StoredTranslation(store)),
+            false => Self::with_source(key, Source::Stored(store)),
+        }
     }
 
     fn with_source(key: u64, source: Source) -> Self {
         Self(Arc::new(Inner {
             key,
+            key_v1: 0.into(),
             name: None,
             source,
         }))
@@ -96,6 +101,7 @@ impl Program {
     pub fn named(&self, name: &str) -> Self {
         Self(Arc::new(Inner {
             key: self.0.key,
+            key_v1: 0.into(),
             name: Some(name.into()),
             source: self.0.source.clone(),
         }))
@@ -111,10 +117,23 @@ impl Program {
         self.0.key
     }
 
-    /// The key that version 0.1 gave it, to find what that version stored. It may read a file.
-    #[allow(dead_code)]
+    /// The key that version 0.1 gave it, to find what that version stored. The first call for a
+    /// stored program may read its file.
     pub(crate) fn key_v1(&self) -> u64 {
-        self.key()
+        if self.0.key_v1.load(Relaxed) == 0 {
+            let old = match &self.0.source {
+                Source::Words(words) => hash_words_v1(words),
+                Source::Stored(store) => store.key_v1(self.0.key),
+                Source::Translated(_) | Source::StoredTranslation(_) => self.0.key,
+            };
+            self.0.key_v1.store(old, Relaxed);
+        }
+        self.0.key_v1.load(Relaxed)
+    }
+
+    /// If not, its key is made of numbers that a host chose, and means nothing to another game.
+    pub(crate) fn is_keyed_by_words(&self) -> bool {
+        matches!(self.0.source, Source::Words(_) | Source::Stored(_))
     }
 
     /// The SPIR-V. Runs the translator or reads the archive if need be, with no lock held.
@@ -124,7 +143,8 @@ impl Program {
     pub fn words(&self) -> Result<Arc<[u32]>, String> {
         match &self.0.source {
             Source::Words(words) => Ok(words.clone()),
-            Source::Stored(store) => store.words(self.0.key),
+            Source::Stored(store) => store.words(self.0.key, false),
+            Source::StoredTranslation(store) => store.words(self.0.key, true),
             Source::Translated(translation) => match translation.words.get() {
                 Some(words) => Ok(words.clone()),
                 None => {
@@ -152,7 +172,7 @@ impl Program {
         match &self.0.source {
             Source::Words(words) => Some(words.clone()),
             Source::Translated(translation) => translation.words.get().cloned(),
-            Source::Stored(_) => None,
+            Source::Stored(_) | Source::StoredTranslation(_) => None,
         }
     }
 

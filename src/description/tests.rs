@@ -90,6 +90,16 @@ fn every_structure_survives_the_trip_through_vulkan() {
     }
 }
 
+/// Version 0.1 named each entry by its key. Both files hold the same pipelines.
+#[test]
+fn the_keys_of_version_0_1_can_still_be_made() {
+    let old = crate::archive::Archive::open(["tests/archive/sample-0.1.foz"]).unwrap();
+    for (old, new) in old.pipelines().zip(samples()) {
+        let keys = [old.description.unwrap().key_v1(), new.key_v1()];
+        assert_eq!(keys, [old.hash; 2]);
+    }
+}
+
 #[test]
 fn the_samples_hold_every_extension() {
     let text = format!("{:?}", samples());

@@ -102,7 +102,7 @@ impl Graphics {
         })
     }
 
-    /// Drops what Vulkan ignores, so that pipelines which differ only there get one key.
+    /// Drops the parts that Vulkan does not read, as copying a create info does.
     pub(super) fn drop_ignored(&mut self, stages: &[Stage]) {
         let usage = Usage::of(self, stages);
         let fixed_constants = !self.is_dynamic(&[D::BLEND_CONSTANTS]);

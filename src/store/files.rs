@@ -8,11 +8,11 @@ use rustc_hash::FxHashSet;
 use super::driver_cache::{self, DriverCache};
 use super::history::{self, Timing};
 use super::incidents::{self, Incident};
-use super::list::{Entry, ListFiles, Use};
-use super::programs::{Kept, ProgramFiles};
 use crate::disk::folder::{Lock, StoreError};
 use crate::disk::log::Log;
 use crate::disk::record::{Header, Record};
+use crate::list::programs::Kept;
+use crate::list::{Entry, ListFiles, Use};
 use crate::vulkan::Profile;
 
 /// What is waiting to be saved.
@@ -35,7 +35,6 @@ pub(super) struct Changes {
 pub(super) struct Files {
     folder: PathBuf,
     pub list: ListFiles,
-    pub programs: ProgramFiles,
     pub history: Log<Timing>,
     pub incidents: Log<Incident>,
     pub driver_cache: Log<DriverCache>,
@@ -51,11 +50,10 @@ pub(super) fn device_log<R: Record>(folder: &Path, profile: &Profile, extension:
 }
 
 impl Files {
-    pub fn new(folder: &Path, profile: &Profile) -> Self {
+    pub fn new(folder: &Path, game: Option<&str>, profile: &Profile) -> Self {
         Self {
             folder: folder.to_owned(),
-            list: ListFiles::new(folder),
-            programs: ProgramFiles::new(folder),
+            list: ListFiles::new(folder, game),
             history: device_log(folder, profile, "history"),
             incidents: device_log(folder, profile, "incidents"),
             driver_cache: device_log(folder, profile, "cache"),
@@ -79,6 +77,9 @@ impl Files {
                 .and_then(|()| Ok(changes.journals.iter().try_for_each(remove)?));
             self.report("the crash journal", saved);
         }
+        if let Err(error) = self.list.settle(lock, !changes.programs.is_empty()) {
+            return self.report("the list", Err(error));
+        }
         let saved = self.list.save(lock, changes.mend_list);
         self.report("the list", saved);
         if !changes.timings.is_empty() {
@@ -90,7 +91,7 @@ impl Files {
             self.report("history", saved);
         }
         if !changes.programs.is_empty() {
-            let saved = self.programs.append(lock, &changes.programs);
+            let saved = self.list.programs.append(lock, &changes.programs);
             self.report("programs", saved);
         }
         if let Some(caches) = &changes.driver_caches {
@@ -109,7 +110,8 @@ impl Files {
         remove_if_stale(&self.incidents)?;
         remove_if_stale(&self.driver_cache)?;
         let successors = self.list.successors()?;
-        self.programs
+        self.list
+            .programs
             .compact(lock, |program| successors.is_current(program.version))
     }
 

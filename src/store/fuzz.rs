@@ -3,17 +3,21 @@
 use super::driver_cache::DriverCache;
 use super::history::{History, Sample, Timing};
 use super::incidents::{Incident, Incidents};
-use super::list::{Entry, Origins};
-use super::programs::{Kept, Place};
 use crate::disk::record::{self, Record};
+use crate::list::programs::{Kept, Place};
+use crate::list::{Entry, Origins};
 
 /// Reads `bytes` as each kind of stored file, and as a program that prediction looks at.
 pub fn fuzz_stored(bytes: &[u8]) {
     let timings = records::<Timing>(bytes);
     let history = History::new(&timings);
-    for Timing { subject, seconds } in timings {
+    for Timing {
+        subject, seconds, ..
+    } in timings
+    {
         history.lesson(
             subject,
+            None,
             Sample {
                 least_s: 0.0,
                 most_s: seconds,
@@ -29,12 +33,13 @@ pub fn fuzz_stored(bytes: &[u8]) {
     records::<Kept>(bytes);
     records::<DriverCache>(bytes);
     super::journal::incidents_in(bytes, 0).for_each(drop);
-    super::predict::Interface::of(&bytemuck::pod_collect_to_vec(&bytes[..bytes.len() & !3]));
+    crate::predict::Interface::of(&bytemuck::pod_collect_to_vec(&bytes[..bytes.len() & !3]));
 }
 
 /// Also as bare payloads, since a fuzzer does not get past a checksum.
 fn records<R: Record>(bytes: &[u8]) -> Vec<R> {
     R::FORMAT.check(bytes, 0);
+    R::upgrade(1, bytes);
     let (mut framed, mut bare) = (bytes, bytes);
     let payloads = std::iter::from_fn(|| {
         let record;

@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
+use crate::description::Description;
 use crate::disk::folder::{Lock, StoreError};
 use crate::disk::log::Log;
 use crate::disk::record::{Format, Record};
@@ -39,37 +40,88 @@ pub(crate) struct Sample {
 pub(super) struct Timing {
     pub subject: Subject,
     pub seconds: f32,
+    pub keying: Keying,
+}
+
+/// Which version's keys a timing has. Old keys cannot be converted, as a description is needed
+/// for that. So each old timing stays until its pipeline is compiled again.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Keying {
+    Current,
+    V1,
+    /// Current, and in place of the old timing with this key.
+    Replaces(u64),
 }
 
 impl Record for Timing {
     const FORMAT: Format = Format {
         kind: *b"HIST",
-        version: 1,
+        version: 2,
     };
+
+    fn upgrade(_: u32, payload: &[u8]) -> Option<Self> {
+        let (subject, seconds) = postcard::from_bytes(payload).ok()?;
+        let keying = Keying::V1;
+        Some(Self {
+            subject,
+            seconds,
+            keying,
+        })
+    }
+}
+
+/// What history knows of one pipeline.
+pub(crate) struct Known {
+    pub measured_s: Option<f32>,
+    /// The prediction, corrected by the pipeline's variants or else by the machine as a whole.
+    pub calibrated_s: f32,
+    /// How the next timing is to be saved.
+    keying: Keying,
 }
 
 /// Fixed for the length of a start, so any thread reads it without a lock.
 pub(crate) struct History {
+    current: Table,
+    v1: Table,
+    scale: f32,
+    has_replaced: bool,
+}
+
+#[derive(Default)]
+struct Table {
     seconds: FxHashMap<u64, f32>,
     /// Measured over predicted time, for the costliest variant of each family.
     family_scales: FxHashMap<u64, f32>,
-    scale: f32,
 }
 
 impl History {
     pub(super) fn new(timings: &[Timing]) -> Self {
-        let mut seconds = FxHashMap::with_capacity_and_hasher(timings.len(), Default::default());
-        let mut family_scales = seconds.clone();
+        let (mut current, mut v1) = (Table::default(), Table::default());
+        current.seconds.reserve(timings.len());
+        current.family_scales.reserve(timings.len());
+        let mut replaced = FxHashSet::default();
         let (mut log_sum, mut samples) = (0.0, 0);
         for timing in timings.iter().rev() {
-            let usable = timing.seconds.is_normal() && timing.seconds > 0.0;
-            if !usable || seconds.contains_key(&timing.subject.key) {
+            let Timing {
+                subject, seconds, ..
+            } = *timing;
+            let table = match timing.keying {
+                Keying::V1 if replaced.contains(&subject.key) => continue,
+                Keying::V1 => &mut v1,
+                Keying::Current => &mut current,
+                Keying::Replaces(old) => {
+                    replaced.insert(old);
+                    &mut current
+                }
+            };
+            let usable = seconds.is_normal() && seconds > 0.0;
+            if !usable || table.seconds.contains_key(&subject.key) {
                 continue;
             }
-            seconds.insert(timing.subject.key, timing.seconds);
-            let scale = timing.seconds / timing.subject.predicted_s;
+            table.seconds.insert(subject.key, seconds);
+            let scale = seconds / subject.predicted_s;
             if scale.is_normal() && scale > 0.0 {
-                let known: &mut f32 = family_scales.entry(timing.subject.family).or_default();
+                let known: &mut f32 = table.family_scales.entry(subject.family).or_default();
                 *known = known.max(scale);
                 log_sum += f64::from(scale.ln());
                 samples += 1;
@@ -80,26 +132,56 @@ impl History {
             _ => (log_sum / samples as f64).exp() as f32,
         };
         Self {
-            seconds,
-            family_scales,
+            current,
+            v1,
             scale,
+            has_replaced: !replaced.is_empty(),
         }
     }
 
-    pub fn measured_s(&self, key: u64) -> Option<f32> {
-        self.seconds.get(&key).copied()
+    pub fn has_old_keys(&self) -> bool {
+        !self.v1.seconds.is_empty()
     }
 
-    /// The prediction, corrected by the pipeline's variants or else by the machine as a whole.
-    pub fn calibrated_s(&self, subject: Subject) -> f32 {
-        let scale = self.family_scales.get(&subject.family);
-        subject.predicted_s * scale.unwrap_or(&self.scale)
+    /// `description` is `None` for a closure.
+    pub fn recall(&self, subject: Subject, description: Option<&Description>) -> Known {
+        let mut measured_s = self.current.seconds.get(&subject.key).copied();
+        let mut scale = self.current.family_scales.get(&subject.family);
+        let mut keying = Keying::Current;
+        if measured_s.is_none() && self.has_old_keys() {
+            let (key, family) = description.map_or((subject.key, subject.family), |it| {
+                let programs = it.programs().map(|program| program.key_v1());
+                (it.key_v1(), programs.fold(0, u64::wrapping_add))
+            });
+            measured_s = self.v1.seconds.get(&key).copied();
+            scale = scale.or(self.v1.family_scales.get(&family));
+            keying = measured_s.map_or(keying, |_| Keying::Replaces(key));
+        }
+        let calibrated_s = subject.predicted_s * scale.unwrap_or(&self.scale);
+        Known {
+            measured_s,
+            calibrated_s,
+            keying,
+        }
     }
 
     /// What `sample` teaches, if anything.
-    pub(super) fn lesson(&self, subject: Subject, sample: Sample) -> Option<Timing> {
-        let known = self.measured_s(subject.key);
-        let expected = known.unwrap_or_else(|| self.calibrated_s(subject));
+    pub(super) fn lesson(
+        &self,
+        subject: Subject,
+        description: Option<&Description>,
+        sample: Sample,
+    ) -> Option<Timing> {
+        // A host's handle makes a key that no later start has.
+        if description.is_some_and(|it| !it.is_recordable()) {
+            return None;
+        }
+        let Known {
+            measured_s: known,
+            calibrated_s,
+            keying,
+        } = self.recall(subject, description);
+        let expected = known.unwrap_or(calibrated_s);
         // Waiting explains any time over what was expected, as far as there was waiting.
         let seconds = if expected > 0.0 {
             expected.min(sample.most_s).max(sample.least_s)
@@ -115,20 +197,33 @@ impl History {
             // Then it was the earlier measurement that a cache had helped.
             Some(known) if seconds > known * WARM_BELOW_KNOWN => Some(seconds),
             Some(known) => Some(seconds.midpoint(known)),
-        }?;
-        Some(Timing { subject, seconds })
+        };
+        let seconds = seconds.or(known.filter(|_| keying != Keying::Current))?;
+        Some(Timing {
+            subject,
+            seconds,
+            keying,
+        })
     }
 
     pub(super) fn needs_compacting(&self, records: usize) -> bool {
-        records > (2 * self.seconds.len()).min(MAX_TIMINGS + MAX_TIMINGS / 4)
+        let pipelines = self.current.seconds.len() + self.v1.seconds.len();
+        self.has_replaced || records > (2 * pipelines).min(MAX_TIMINGS + MAX_TIMINGS / 4)
     }
 }
 
 /// Keeps the latest timing of each pipeline.
 pub(super) fn compact(log: &mut Log<Timing>, lock: &Lock) -> Result<(), StoreError> {
-    let timings = log.read()?.records;
+    let mut timings = log.read()?.records;
     let mut seen = FxHashSet::default();
-    let latest = timings.iter().rev().filter(|t| seen.insert(t.subject.key));
+    let latest = timings.iter_mut().rev().filter_map(|timing| {
+        if let Keying::Replaces(old) = timing.keying {
+            seen.insert((old, true));
+            timing.keying = Keying::Current;
+        }
+        seen.insert((timing.subject.key, timing.keying == Keying::V1))
+            .then_some(&*timing)
+    });
     let latest: Vec<_> = latest.take(MAX_TIMINGS).collect();
     log.rewrite(lock, latest.into_iter().rev())
 }
@@ -147,11 +242,15 @@ mod tests {
 
     fn knowing(key: u64, predicted_s: f32, seconds: f32) -> Timing {
         let subject = subject(key, predicted_s);
-        Timing { subject, seconds }
+        Timing {
+            subject,
+            seconds,
+            keying: Keying::Current,
+        }
     }
 
     fn taught(history: &History, subject: Subject, least_s: f32, most_s: f32) -> Option<f32> {
-        let lesson = history.lesson(subject, Sample { least_s, most_s });
+        let lesson = history.lesson(subject, None, Sample { least_s, most_s });
         lesson.map(|timing| timing.seconds)
     }
 
@@ -189,18 +288,68 @@ mod tests {
     #[test]
     fn unseen_pipelines_are_calibrated_by_their_variants_or_the_machine() {
         let mut timings: Vec<_> = (1..=8).map(|key| knowing(key, 0.5, 2.0)).collect();
-        assert!((History::new(&timings).calibrated_s(subject(99, 1.0)) - 4.0).abs() < 1e-3);
+        assert!(
+            (History::new(&timings)
+                .recall(subject(99, 1.0), None)
+                .calibrated_s
+                - 4.0)
+                .abs()
+                < 1e-3
+        );
         timings.push(knowing(9, 1.0, 200.0));
         let variant = Subject {
             family: 9,
             ..subject(100, 1.0)
         };
-        assert_eq!(History::new(&timings).calibrated_s(variant), 200.0);
+        assert_eq!(
+            History::new(&timings).recall(variant, None).calibrated_s,
+            200.0
+        );
+    }
+
+    #[test]
+    fn an_old_timing_moves_to_its_new_key_even_after_a_warm_compile() {
+        use crate::description::{PipelineLayout, Program};
+
+        let description = Description::compute(Program::new([1]), PipelineLayout::default());
+        let old = Timing {
+            keying: Keying::V1,
+            ..knowing(description.key_v1(), 1.0, 9.0)
+        };
+        let (subject, warm) = (
+            subject(description.key(), 1.0),
+            Sample {
+                least_s: 0.1,
+                most_s: 0.1,
+            },
+        );
+        let new = History::new(&[old])
+            .lesson(subject, Some(&description), warm)
+            .unwrap();
+
+        let folder = tempfile::tempdir().unwrap();
+        let (lock, mut log) = (
+            Lock::take(folder.path()).unwrap(),
+            Log::new(folder.path().join("h"), 0),
+        );
+        log.append(&lock, &[old, new]).unwrap();
+        let history = History::new(&[old, new]);
+        assert!(!history.has_old_keys() && history.needs_compacting(2));
+        compact(&mut log, &lock).unwrap();
+        assert_eq!(
+            log.read().unwrap().records,
+            [knowing(subject.key, 1.0, 9.0)]
+        );
     }
 
     #[test]
     fn the_latest_usable_timing_wins() {
         let timings = [1.0, 3.0, f32::NAN, -1.0].map(|seconds| knowing(1, 1.0, seconds));
-        assert_eq!(History::new(&timings).measured_s(1), Some(3.0));
+        assert_eq!(
+            History::new(&timings)
+                .recall(subject(1, 1.0), None)
+                .measured_s,
+            Some(3.0)
+        );
     }
 }

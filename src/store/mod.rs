@@ -12,10 +12,7 @@ mod fuzz;
 mod history;
 mod incidents;
 mod journal;
-mod list;
 mod meter;
-mod predict;
-mod programs;
 #[cfg(test)]
 mod tests;
 mod writer;
@@ -24,8 +21,10 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use crate::description::{Description, Program, Stage};
+use crate::description::{Description, Program};
 use crate::disk::log::Log;
+use crate::list::List;
+use crate::list::programs::{Kept, Programs, Translation};
 use crate::policy::Verdict;
 use crate::vulkan::Profile;
 pub use crash::note_crash;
@@ -38,9 +37,7 @@ use history::Sample;
 pub(crate) use history::Subject;
 use incidents::{Incident, Incidents};
 use journal::Journal;
-use list::List;
 pub(crate) use meter::{Clocks, Meter};
-use programs::{Kept, Programs, Translation};
 use writer::Writer;
 
 /// Stands in the journal for loading the saved cache, which some drivers crash in.
@@ -69,7 +66,12 @@ struct Folder {
 
 impl Store {
     /// Without a folder it has only the seed lists, and keeps nothing.
-    pub fn open(folder: Option<&Path>, seeds: &[PathBuf], profile: &Profile) -> Self {
+    pub fn open(
+        folder: Option<&Path>,
+        seeds: &[PathBuf],
+        game: Option<&str>,
+        profile: &Profile,
+    ) -> Self {
         // The host may change its working folder while we run.
         let Some(path) = folder.map(absolute) else {
             return Self {
@@ -80,13 +82,13 @@ impl Store {
                 folder: None,
             };
         };
-        let files = Files::new(&path, profile);
+        let files = Files::new(&path, game, profile);
         if files.has_stale() {
             tracing::info!(
                 "the driver, device or OS has changed: dropping its cache, history and incidents"
             );
         }
-        let programs = Arc::new(files.programs.open());
+        let programs = Arc::new(files.list.open_programs());
         let list = List::open(Some(&files.list), seeds, programs.clone());
         let timings = files.history.load().records;
         let history = History::new(&timings);
@@ -135,8 +137,9 @@ impl Store {
 
     /// Lists a pipeline that play has used. It only queues, so the render thread may call it.
     pub fn record_use(&self, key: u64, built: Option<&Description>, named: Option<&Description>) {
-        if self.is_saving() {
-            let used = self.list.use_of(key, built, named);
+        if self.is_saving()
+            && let Some(used) = self.list.use_of(key, built, named)
+        {
             self.save_soon(|changes| changes.uses.push(used));
         }
     }
@@ -145,6 +148,10 @@ impl Store {
     pub fn words(&self, program: &Program) -> Result<Arc<[u32]>, String> {
         let untranslated = Translation::of(program).filter(|_| program.kept_words().is_none());
         let Some(translation) = untranslated else {
+            if self.list.has_old_keys() || self.history.has_old_keys() {
+                // It is remembered, so that no file is read for it later under the runtime's lock.
+                program.key_v1();
+            }
             return program.words();
         };
         let versions = self.list.note_program(translation);
@@ -186,12 +193,12 @@ impl Store {
             bytes <= SAVED_PROGRAM_BYTES_TO_PREDICT
         });
         let saved = latest.filter_map(|place| self.programs.program(place.translation));
-        predict::predict(recorded, prepared.into_iter().chain(saved), go_on)
+        crate::predict::guess(recorded, prepared.into_iter().chain(saved), go_on)
     }
 
     /// Teaches history what a compile took, unless a cache or a queue explains the figure.
-    pub fn learn(&self, subject: Subject, sample: Sample) {
-        if let Some(timing) = self.history.lesson(subject, sample) {
+    pub fn learn(&self, subject: Subject, description: Option<&Description>, sample: Sample) {
+        if let Some(timing) = self.history.lesson(subject, description, sample) {
             self.save_soon(|changes| changes.timings.push(timing));
         }
     }
@@ -277,8 +284,4 @@ impl Store {
 
 fn absolute(path: &Path) -> PathBuf {
     std::path::absolute(path).unwrap_or_else(|_| path.to_owned())
-}
-
-fn programs_of(description: &Description) -> impl Iterator<Item = &Program> {
-    description.stages().iter().filter_map(Stage::program)
 }

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use tempfile::tempdir;
 
-use super::history::Timing;
-use super::list::Entry;
-use super::programs::{Place, ProgramFiles};
+use super::history::{Keying, Timing};
 use super::*;
 use crate::disk::folder::{self, Lock};
 use crate::disk::record::{HEADER_BYTES, Header, Record};
+use crate::list::Entry;
+use crate::list::programs::{Place, ProgramFiles};
 
 const LONG: Duration = Duration::from_secs(60);
 const STAMP: u64 = 0x5157;
@@ -79,6 +79,7 @@ fn every_kind_of_record_matches_its_sample() {
         &[Timing {
             subject,
             seconds: 1.5,
+            keying: Keying::Current,
         }],
     );
     let incidents = [
@@ -137,6 +138,7 @@ fn open(folder: &Path) -> Store {
     Store::open(
         Some(folder),
         &[],
+        None,
         &Profile {
             stamp: STAMP,
             ..Profile::default()
@@ -196,6 +198,7 @@ fn history_stays_bounded_and_keeps_the_latest() {
         let store = open(folder.path());
         store.learn(
             subject,
+            None,
             Sample {
                 least_s: seconds,
                 most_s: seconds,
@@ -204,7 +207,7 @@ fn history_stays_bounded_and_keeps_the_latest() {
         assert!(store.close(LONG));
     }
     let store = open(folder.path());
-    assert_eq!(store.history.measured_s(1), Some(729.0));
+    assert_eq!(store.history.recall(subject, None).measured_s, Some(729.0));
     assert!(store.close(LONG));
     let log: Log<Timing> = files::device_log(
         folder.path(),

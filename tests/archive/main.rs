@@ -1,8 +1,10 @@
 //! Descriptions and archives, through the public API.
 
+mod collisions;
 mod copying;
 mod creating;
 mod describing;
+mod ignored_state;
 mod merging;
 mod reading;
 mod writing;

@@ -35,6 +35,33 @@ fn first_use_order_is_kept_and_the_output_may_be_an_input() {
 }
 
 #[test]
+fn an_output_that_is_no_input_loses_nothing() {
+    let folder = Folder::new();
+    let library = compute_with(2, |body| body["flags"] = json!(0x800));
+    let held = [
+        module(1),
+        module(5),
+        layout(1),
+        library,
+        entry(42, 1, b"future"),
+    ];
+    let out = folder.archive("a.foz", &[held.concat(), raw::compute(1, 1, 1)]);
+    let before = open(&out).keys().next().unwrap();
+    let input = folder.list("b.foz", &[compute(1)]);
+    assert_eq!(merge(&out, [&input]).unwrap().pipelines, 3);
+    assert_eq!(sound(&open(&out)), [compute(1).key(), before]);
+    let bytes = fs::read(&out).unwrap();
+    for entry in held {
+        assert!(bytes.windows(entry.len()).any(|window| window == entry));
+    }
+
+    // Mesa's cache has an archive's header, but other entries.
+    let cache = folder.archive("cache.foz", &[vec![b'f'; 200]]);
+    assert!(merge(&cache, [&input]).is_err());
+    assert_eq!(fs::read(&cache).unwrap().len(), 216);
+}
+
+#[test]
 fn equal_pipelines_under_other_hashes_become_one() {
     let folder = Folder::new();
     let first = folder.archive("a.foz", &[raw::compute(1, 1, 1), module(1), layout(1)]);

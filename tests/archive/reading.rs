@@ -5,7 +5,7 @@ use std::io::Write;
 
 use ash::vk;
 use serde_json::json;
-use vk_precompile::archive::{Archive, Counts, Kind, Unreadable};
+use vk_precompile::archive::{Archive, Counts, Kind, Unreadable, merge};
 
 use crate::raw::*;
 use crate::{samples, support};
@@ -92,7 +92,11 @@ fn a_folder_may_hold_many_files_and_some_that_are_unusable() {
     }
     folder.file("just created.foz", b"");
     folder.file("a text file.foz", b"this is something else");
+    folder.file("from the future.foz", b"\x81FOSSILIZEDB\0\0\0\x07");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink("gone", folder.path("dangling.foz")).unwrap();
     assert_eq!(sound(&open(&folder.path(""))), Vec::from_iter(1..=100));
+    assert_eq!(log.containing("from the future.foz").len(), 1);
     assert_eq!(log.containing("just created.foz").len(), 1);
     assert_eq!(log.containing("a text file.foz").len(), 1);
 }
@@ -149,13 +153,13 @@ fn a_cut_anywhere_keeps_what_precedes_it_with_one_warning() {
 #[test]
 fn a_file_may_grow_or_shrink_while_it_is_open() {
     let folder = Folder::new();
-    let path = folder.archive("live.foz", &[layout(1), compute(1, 1, 1), module(1)]);
+    let path = folder.list("live.foz", &[samples::compute(1)]);
     let (grown, shrunk, unread) = (open(&path), open(&path), open(&path));
     let mut file = File::options().append(true).open(&path).unwrap();
     file.write_all(&compute(2, 1, 1)).unwrap();
-    assert_eq!(sound(&grown), [1]);
+    assert_eq!(sound(&grown), [samples::compute(1).key()]);
 
-    let program = shrunk.program(1).unwrap();
+    let program = shrunk.programs().next().unwrap();
     File::options()
         .write(true)
         .open(&path)
@@ -357,6 +361,32 @@ fn a_sound_duplicate_stands_in_for_a_damaged_entry() {
 }
 
 #[test]
+fn a_ledgers_markers_neither_hide_entries_nor_count_as_any() {
+    let folder = Folder::new();
+    let (nothing, time, identifier) = (&[][..], &[b'{'; 8][..], &[7; 32][..]);
+    for (name, marker) in [("a.foz", nothing), ("b.foz", time), ("z.foz", identifier)] {
+        let names = [(4, 1), (3, 1), (7, 1), (7, 99), (0, 1)];
+        folder.archive(name, &names.map(|(tag, hash)| entry(tag, hash, marker)));
+    }
+    folder.archive("real.foz", &[module(1), layout(1), compute(1, 1, 1)]);
+    let archive = open(&folder.path(""));
+    assert_eq!(outcomes(&archive), [(1, Ok(()))]);
+    assert_eq!(archive.counts().unwrap().pipelines(), 1);
+
+    let (real, ledger) = (folder.path("real.foz"), folder.path("a.foz"));
+    assert_eq!(merge(&real, [folder.path("")]).unwrap().pipelines, 1);
+    assert_eq!(sound(&open(&real)), Vec::from_iter(archive.keys()));
+    let before = fs::read(&ledger).unwrap();
+    assert!(
+        merge(&ledger, [&real])
+            .unwrap_err()
+            .to_string()
+            .contains("ledger")
+    );
+    assert_eq!(fs::read(&ledger).unwrap(), before);
+}
+
+#[test]
 fn a_damaged_entry_header_costs_only_that_entry() {
     let (folder, log) = (Folder::new(), support::log());
     let sized = |size| entry_with(7, 2, [size, 1, 0, size], &compute(2, 1, 1)[56..]);
@@ -478,14 +508,10 @@ fn the_corpus_is_read_whole() {
         );
         for stored in archive.programs() {
             let same = vk_precompile::description::Program::new(stored.words().unwrap());
-            assert_eq!(
-                same.key(),
-                stored.key(),
-                "a program's key is Fossilize's hash"
-            );
+            assert_eq!(same.key(), stored.key());
         }
     }
-    let all = open(&support::corpus(""));
+    let all = Archive::open(["fossils", "ggml"].map(support::corpus)).unwrap();
     assert_eq!(sound(&all).len(), 153 + 797);
     assert!(all.pipelines().any(|found| found.kind == Kind::Graphics));
 }

@@ -52,7 +52,18 @@ fn the_committed_sample_has_the_keys_of_today() {
         .collect();
     assert_eq!(read, Vec::from_iter(committed.keys()));
     assert_eq!(read, Vec::from_iter(open(&folder.path("today.foz")).keys()));
-    assert_eq!(sound(&committed).len(), count);
+    assert_eq!(read.len(), count);
+    assert_eq!(sound(&committed), read);
+}
+
+#[test]
+fn the_sample_of_version_0_1_gives_the_keys_of_today() {
+    let folder = Folder::new();
+    let old = folder.file("old.foz", include_bytes!("sample-0.1.foz"));
+    let today = Vec::from_iter(open(&folder.file("new.foz", include_bytes!("sample.foz"))).keys());
+    assert_eq!(Vec::from_iter(open(&old).keys()), today);
+    vk_precompile::archive::merge(&old, [&old]).unwrap();
+    assert_eq!(sound(&open(&old)), today);
 }
 
 #[test]

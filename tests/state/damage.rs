@@ -35,11 +35,14 @@ fn furnished() -> TempDir {
     folder
 }
 
+/// All but the empty ones, which are the lock and the mark of the owner.
 fn files(folder: &Path) -> Vec<PathBuf> {
     let files = fs::read_dir(folder)
         .unwrap()
         .map(|file| file.unwrap().path());
-    files.filter(|file| !file.ends_with("lock")).collect()
+    files
+        .filter(|file| fs::metadata(file).unwrap().len() > 0)
+        .collect()
 }
 
 fn copy_of(folder: &Path) -> TempDir {
@@ -133,7 +136,7 @@ fn a_newer_versions_file_is_never_overwritten() {
 #[test]
 fn a_folder_that_cannot_exist_costs_only_the_saving() {
     let folder = tempdir().unwrap();
-    fs::write(folder.path().join("file"), "").unwrap();
+    fs::write(folder.path().join("file"), "text").unwrap();
     play(&folder.path().join("file/state"), 0..2);
     assert_eq!(files(folder.path()).len(), 1);
 }

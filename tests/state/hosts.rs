@@ -143,7 +143,12 @@ pub mod child {
 
     /// Runs the calling test again in another process, where [`role`] gives these arguments.
     pub fn spawn(folder: &Path, role: &str) -> Child {
-        Command::new(std::env::current_exe().unwrap())
+        spawn_as(&std::env::current_exe().unwrap(), folder, role)
+    }
+
+    /// The same, from a copy of this executable.
+    pub fn spawn_as(executable: &Path, folder: &Path, role: &str) -> Child {
+        Command::new(executable)
             .args([
                 std::thread::current().name().unwrap(),
                 "--exact",

@@ -6,11 +6,12 @@ use std::time::Duration;
 
 use tempfile::tempdir;
 use vk_precompile::archive::Writer;
+use vk_precompile::description::{Object, PipelineLayout};
 use vk_precompile::sim::Persona;
-use vk_precompile::{Config, Goal, Request};
+use vk_precompile::{Config, Description, Goal, Program, Request};
 
 use crate::hosts::{Game, archived, id, ids, keys, play, prewarmed, sorted};
-use crate::{LONG, compute, config, pipeline, support};
+use crate::{LONG, compute, config, pipeline, support, words};
 
 #[test]
 fn the_list_is_what_play_used_in_first_use_order_across_starts() {
@@ -32,6 +33,30 @@ fn the_list_is_what_play_used_in_first_use_order_across_starts() {
     let before = ["list.foz", "list.keys"].map(size);
     play(folder.path(), 0..4);
     assert_eq!(["list.foz", "list.keys"].map(size), before);
+}
+
+#[test]
+fn a_key_that_lasts_for_one_start_is_not_recorded() {
+    let folder = tempdir().unwrap();
+    let game = Game::with(Persona::MoltenVk, config(folder.path()), |_| {
+        std::thread::sleep(Duration::from_millis(50));
+        None
+    });
+    let device = game.mock.device();
+    // SAFETY: the layout is this device's, and outlives the pipeline.
+    unsafe {
+        let layout = device
+            .raw()
+            .create_pipeline_layout(&Default::default(), None)
+            .unwrap();
+        let bare = Object::<PipelineLayout>::host(layout);
+        game.play(Description::compute(Program::new(words(1)), bare));
+        game.shutdown(LONG).unwrap();
+        device.raw().destroy_pipeline_layout(layout, None);
+    }
+    let files = fs::read_dir(folder.path()).unwrap();
+    let names = Vec::from_iter(files.map(|file| file.unwrap().file_name()));
+    assert_eq!(names, ["lock"]);
 }
 
 #[test]

@@ -7,6 +7,8 @@ mod hosts;
 mod learning;
 mod lists;
 mod on_real_driver;
+mod sharing;
+mod upgrade;
 
 use std::path::Path;
 use std::time::Duration;

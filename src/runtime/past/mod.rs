@@ -40,7 +40,8 @@ pub(super) struct Past {
 
 impl Past {
     pub fn open(config: &Config, profile: &Profile) -> Self {
-        let store = Store::open(config.state_dir.as_deref(), &config.seed_lists, profile);
+        let (folder, game) = (config.state_dir.as_deref(), config.game_name.as_deref());
+        let store = Store::open(folder, &config.seed_lists, game, profile);
         Self {
             saves_cache: store.is_saving() && config.saved_cache == Some(true),
             store,
@@ -68,7 +69,11 @@ impl Past {
             return Estimate::default();
         };
         let subject = subject(&entry.slot, table.looks(id, compiler));
-        let predicted = self.store.history.calibrated_s(subject);
+        let known = self
+            .store
+            .history
+            .recall(subject, entry.slot.description.as_deref());
+        let predicted = known.calibrated_s;
         let programs = entry.programs().flatten();
         Estimate {
             predicted: if predicted > 0.0 {
@@ -76,7 +81,7 @@ impl Past {
             } else {
                 UNSEEN_SECONDS
             },
-            measured: self.store.history.measured_s(subject.key),
+            measured: known.measured_s,
             verdict: self
                 .store
                 .incidents
@@ -147,7 +152,7 @@ pub(super) fn timed<T>(
     let is_first_try =
         task.attempt == Attempt::First || store.incidents.verdict(slot.key) == Verdict::Suspect;
     if is_own_time && is_first_try {
-        store.learn(subject(slot, looks), sample);
+        store.learn(subject(slot, looks), slot.description.as_deref(), sample);
     }
     past.unsaved
         .fetch_add((sample.most_s * 1e6) as u64 + 1, Relaxed);

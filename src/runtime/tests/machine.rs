@@ -112,7 +112,12 @@ fn compile_across(awake: Duration) -> (bool, Option<f32>) {
 
     let later = Rig::new(config, hooks());
     let history = &later.precompiler.shared.past.store.history;
-    (went_stale, history.measured_s(slow.slot.key))
+    let subject = crate::store::Subject {
+        key: slow.slot.key,
+        family: 0,
+        predicted_s: 0.0,
+    };
+    (went_stale, history.recall(subject, None).measured_s)
 }
 
 #[test]

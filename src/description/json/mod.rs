@@ -1,28 +1,29 @@
 //! Descriptions as Fossilize's JSON. The structures' declarations call the macros here.
 
+mod node;
+mod reference;
+
 use std::borrow::Cow;
 use std::ffi::{CStr, CString};
-use std::io::Write;
 
 use ash::vk;
 use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use serde_json::{Map, Value};
 
-pub(crate) use super::node::Node;
-use super::{Archive, ArchiveError, Unreadable, Writer};
-use crate::description::BorderColor;
-use crate::description::member::entry_point;
+use super::member::entry_point;
+use super::{BorderColor, Unreadable};
+pub(crate) use node::Node;
+pub(crate) use reference::{Define, Resolve, Sink, Source, Unwritable, format_hash, parse_hash};
 
-pub(crate) type Sink<'a> = Writer<dyn Write + 'a>;
-pub(crate) type Written = Result<Value, ArchiveError>;
+pub(crate) type Written = Result<Value, Unwritable>;
 
 /// A value with a JSON form. Null stands for an absent member, both ways.
 pub(crate) trait Json: Sized {
-    /// Reads the objects that `json` names from `archive`.
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable>;
+    /// Reads the objects that `json` names from `source`.
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable>;
 
     /// Writes the objects that `self` names to `sink`.
-    fn write(&self, sink: &mut Sink) -> Written;
+    fn write(&self, sink: &mut dyn Sink) -> Written;
 }
 
 pub(crate) fn expected(what: &str, json: &Node) -> Unreadable {
@@ -36,9 +37,9 @@ pub(crate) fn expected(what: &str, json: &Node) -> Unreadable {
 pub(crate) fn read_member<T: Json>(
     json: &Node,
     name: &str,
-    archive: &Archive,
+    source: &dyn Source,
 ) -> Result<T, Unreadable> {
-    T::read(&json[name], archive).map_err(|error| match error {
+    T::read(&json[name], source).map_err(|error| match error {
         Unreadable::Damaged(reason) => Unreadable::Damaged(format!("{name}: {reason}")),
         unsupported => unsupported,
     })
@@ -96,8 +97,8 @@ macro_rules! member_name {
         $json
     };
     ($field:ident) => {{
-        const CAMEL: $crate::archive::json::CamelCase =
-            $crate::archive::json::CamelCase::of(stringify!($field));
+        const CAMEL: $crate::description::json::CamelCase =
+            $crate::description::json::CamelCase::of(stringify!($field));
         const { CAMEL.as_str() }
     }};
 }
@@ -105,24 +106,24 @@ macro_rules! member_name {
 macro_rules! json_structure {
     // Dynamic sample locations and shading rates are recorded without their members.
     (SampleGrid { $($field:ident,)* }) => {
-        $crate::archive::json_structure!(self::SampleGrid { $($field,)* }
+        $crate::description::json::json_structure!(self::SampleGrid { $($field,)* }
             default without "sampleLocationsPerPixel" typed SAMPLE_LOCATIONS_INFO_EXT);
     };
     (FragmentShadingRate { $($field:ident,)* }) => {
-        $crate::archive::json_structure!(self::FragmentShadingRate { $($field,)* } default without "fragmentSize");
+        $crate::description::json::json_structure!(self::FragmentShadingRate { $($field,)* } default without "fragmentSize");
     };
     // The one structure that Fossilize writes as a bare array.
     (DescriptorTypes { $field:ident, }) => {
-        $crate::archive::json::json_wrapper!(DescriptorTypes.$field);
+        $crate::description::json::json_wrapper!(DescriptorTypes.$field);
     };
     ($name:ty { $($field:ident $(as $json:literal)? $(counted $count:literal)?,)* }
      $(default without $optional:literal)? $(typed $kind:ident)?) => {
         const _: () = {
-            use $crate::archive::json::{self, Json, Map, Node, Sink, Written, member_name};
-            use $crate::archive::{Archive, Unreadable};
+            use $crate::description::json::{self, Json, Map, Node, Sink, Source, Written, member_name};
+            use $crate::description::Unreadable;
 
             impl Json for $name {
-                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
+                fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
                     $(if json[$optional].is_null() {
                         return Ok(Self::default());
                     })?
@@ -130,13 +131,13 @@ macro_rules! json_structure {
                         return Err(json::expected("an object", json));
                     }
                     let read = Self {
-                        $($field: json::read_member(json, member_name!($field $($json)?), archive)?,)*
+                        $($field: json::read_member(json, member_name!($field $($json)?), source)?,)*
                     };
                     $($(json::check_count(json, $count, read.$field.len())?;)?)*
                     Ok(read)
                 }
 
-                fn write(&self, sink: &mut Sink) -> Written {
+                fn write(&self, sink: &mut dyn Sink) -> Written {
                     let mut object = Map::new();
                     $(
                         json::put(&mut object, member_name!($field $($json)?), self.$field.write(sink)?);
@@ -154,17 +155,17 @@ macro_rules! json_structure {
 macro_rules! json_wrapper {
     ($name:ident.$field:tt) => {
         const _: () = {
-            use $crate::archive::json::{Json, Node, Sink, Written, write_array};
-            use $crate::archive::{Archive, Unreadable};
+            use $crate::description::Unreadable;
+            use $crate::description::json::{Json, Node, Sink, Source, Written, write_array};
 
             impl Json for $name {
-                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
+                fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
                     Ok(Self {
-                        $field: Json::read(json, archive)?,
+                        $field: Json::read(json, source)?,
                     })
                 }
 
-                fn write(&self, sink: &mut Sink) -> Written {
+                fn write(&self, sink: &mut dyn Sink) -> Written {
                     write_array(&self.$field, sink)
                 }
             }
@@ -175,15 +176,15 @@ macro_rules! json_wrapper {
 macro_rules! json_number {
     ($name:ty) => {
         const _: () = {
-            use $crate::archive::json::{Json, Node, Sink, Written};
-            use $crate::archive::{Archive, Unreadable};
+            use $crate::description::Unreadable;
+            use $crate::description::json::{Json, Node, Sink, Source, Written};
 
             impl Json for $name {
-                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
-                    Json::read(json, archive).map(Self::from_raw)
+                fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+                    Json::read(json, source).map(Self::from_raw)
                 }
 
-                fn write(&self, sink: &mut Sink) -> Written {
+                fn write(&self, sink: &mut dyn Sink) -> Written {
                     self.as_raw().write(sink)
                 }
             }
@@ -194,19 +195,18 @@ macro_rules! json_number {
 macro_rules! json_extensions {
     ($($name:ident)*) => {
         const _: () = {
-            use $crate::archive::Archive;
-            use $crate::archive::json::{Json, Node, Sink, Written, read_member};
+            use $crate::description::json::{Json, Node, Sink, Source, Written, read_member};
 
             impl Json for Extension {
-                fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
-                    let kind: vk::StructureType = read_member(json, "sType", archive)?;
+                fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+                    let kind: vk::StructureType = read_member(json, "sType", source)?;
                     $(if kind == <$name as Member>::Raw::STRUCTURE_TYPE {
-                        return $name::read(json, archive).map(Self::$name);
+                        return $name::read(json, source).map(Self::$name);
                     })*
                     Err(unknown(kind))
                 }
 
-                fn write(&self, sink: &mut Sink) -> Written {
+                fn write(&self, sink: &mut dyn Sink) -> Written {
                     let mut json = match self {
                         $(Self::$name(structure) => structure.write(sink)?,)*
                     };
@@ -224,11 +224,11 @@ pub(crate) use {json_extensions, json_number, json_structure, json_wrapper, memb
 macro_rules! scalar {
     ($type:ty, $what:literal, |$json:ident| $read:expr, |$value:ident| $write:expr) => {
         impl Json for $type {
-            fn read($json: &Node, _: &Archive) -> Result<Self, Unreadable> {
+            fn read($json: &Node, _: &dyn Source) -> Result<Self, Unreadable> {
                 $read.ok_or_else(|| expected($what, $json))
             }
 
-            fn write(&self, _: &mut Sink) -> Written {
+            fn write(&self, _: &mut dyn Sink) -> Written {
                 let $value = self;
                 Ok($write.into())
             }
@@ -277,23 +277,23 @@ scalar!(
         .map(|name| entry_point(&name)),
     |name| name
         .to_str()
-        .map_err(|_| ArchiveError::NotRecordable("an entry point is not UTF-8".into()))?
+        .map_err(|_| Unwritable::Refused("an entry point is not UTF-8".into()))?
 );
 json_wrapper!(BorderColor.0);
 
 impl Json for vk::Rect2D {
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
         let (x, y) = (
-            read_member(json, "x", archive)?,
-            read_member(json, "y", archive)?,
+            read_member(json, "x", source)?,
+            read_member(json, "y", source)?,
         );
         Ok(Self {
             offset: vk::Offset2D { x, y },
-            extent: Json::read(json, archive)?,
+            extent: Json::read(json, source)?,
         })
     }
 
-    fn write(&self, sink: &mut Sink) -> Written {
+    fn write(&self, sink: &mut dyn Sink) -> Written {
         let mut json = self.extent.write(sink)?;
         (json["x"], json["y"]) = (self.offset.x.into(), self.offset.y.into());
         Ok(json)
@@ -301,30 +301,28 @@ impl Json for vk::Rect2D {
 }
 
 impl<T: Json> Json for Option<T> {
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
-        (!json.is_null())
-            .then(|| T::read(json, archive))
-            .transpose()
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+        (!json.is_null()).then(|| T::read(json, source)).transpose()
     }
 
-    fn write(&self, sink: &mut Sink) -> Written {
+    fn write(&self, sink: &mut dyn Sink) -> Written {
         self.as_ref()
             .map_or(Ok(Value::Null), |value| value.write(sink))
     }
 }
 
 impl<T: Json> Json for Box<T> {
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
-        T::read(json, archive).map(Box::new)
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+        T::read(json, source).map(Box::new)
     }
 
-    fn write(&self, sink: &mut Sink) -> Written {
+    fn write(&self, sink: &mut dyn Sink) -> Written {
         T::write(self, sink)
     }
 }
 
 impl<T: Json> Json for Vec<T> {
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
         let items = match json {
             Node::Null => &[][..],
             Node::Array(items) => items,
@@ -332,13 +330,13 @@ impl<T: Json> Json for Vec<T> {
         };
         let mut read = items
             .iter()
-            .map(|item| T::read(item, archive))
+            .map(|item| T::read(item, source))
             .collect::<Result<Self, _>>()?;
         read.shrink_to_fit();
         Ok(read)
     }
 
-    fn write(&self, sink: &mut Sink) -> Written {
+    fn write(&self, sink: &mut dyn Sink) -> Written {
         if self.is_empty() {
             Ok(Value::Null)
         } else {
@@ -348,18 +346,18 @@ impl<T: Json> Json for Vec<T> {
 }
 
 impl<T: Json, const N: usize> Json for [T; N] {
-    fn read(json: &Node, archive: &Archive) -> Result<Self, Unreadable> {
-        let items = Vec::read(json, archive)?;
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+        let items = Vec::read(json, source)?;
         items
             .try_into()
             .map_err(|_| expected(&format!("an array of {N}"), json))
     }
 
-    fn write(&self, sink: &mut Sink) -> Written {
+    fn write(&self, sink: &mut dyn Sink) -> Written {
         write_array(self, sink)
     }
 }
 
-pub(crate) fn write_array<T: Json>(items: &[T], sink: &mut Sink) -> Written {
+pub(crate) fn write_array<T: Json>(items: &[T], sink: &mut dyn Sink) -> Written {
     items.iter().map(|item| item.write(sink)).collect()
 }

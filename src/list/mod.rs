@@ -5,7 +5,9 @@
 
 mod appending;
 mod archives;
+mod home;
 mod keys;
+pub(crate) mod programs;
 mod saving;
 mod versions;
 
@@ -16,14 +18,14 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::programs::{Programs, Translation};
-use super::programs_of;
 use crate::archive::Archive;
 use crate::description::{Description, Program};
 use crate::disk::folder::StoreError;
-pub(super) use keys::Entry;
-pub(super) use saving::{ListFiles, Use};
-pub(super) use versions::Origins;
+use home::Home;
+pub(crate) use keys::Entry;
+use programs::{Programs, Translation};
+pub(crate) use saving::{ListFiles, Use};
+pub(crate) use versions::Origins;
 use versions::{Sightings, Successors};
 
 /// How long a start may spend on the keys in seed archives. What lies beyond is listed a moment
@@ -33,17 +35,19 @@ const SEED_KEYS_TIME: Duration = Duration::from_millis(40);
 /// The player's list and the seed lists, as they were at the start.
 pub(crate) struct List {
     keys: FxHashSet<u64>,
+    /// Those that version 0.1 wrote, in a seed or in a list that has yet to be mended.
+    keys_v1: FxHashSet<u64>,
     origins: Origins,
     /// The sightings are made on first use, which is on a worker.
     versions: Mutex<(Successors, Option<Sightings>)>,
     programs: Arc<Programs>,
-    own: Option<[PathBuf; 2]>,
+    home: Option<Home>,
     seeds: Vec<Archive>,
     needs_mending: bool,
 }
 
 impl List {
-    pub(super) fn open(
+    pub(crate) fn open(
         files: Option<&ListFiles>,
         seeds: &[PathBuf],
         programs: Arc<Programs>,
@@ -64,13 +68,26 @@ impl List {
                 tracing::warn!(?seed, error, "cannot read a seed list");
             }
         }
+        let home = files.map(|files| files.home.clone());
+        if let Some(home) = home.as_ref().filter(|home| home.is_guest()) {
+            tracing::info!(
+                "another executable saved its translations in the state folder: this one's list is in {:?}",
+                home.path()
+            );
+            let owners = keys::KeyFiles::new(home.top()).load().0.into_iter();
+            entries.extend(owners.filter(|it| matches!(it, Entry::Used(_) | Entry::UsedV1(_))));
+        }
         // The player's entries come last, so that its word on translator versions holds.
         let (own, needs_mending) = files.map(|files| files.keys.load()).unwrap_or_default();
         entries.extend(own);
-        let used = entries.iter().filter_map(|entry| match *entry {
-            Entry::Used(key) => Some(key),
-            _ => None,
-        });
+        let (mut used, mut keys_v1) = (Vec::new(), FxHashSet::default());
+        for entry in &entries {
+            match *entry {
+                Entry::Used(key) => used.push(key),
+                Entry::UsedV1(key) => _ = keys_v1.insert(key),
+                Entry::Translated(_) | Entry::Replaced { .. } => {}
+            }
+        }
         let origins = Origins::new(&entries);
         let started = Instant::now();
         let seed_keys = archives.iter().flat_map(Archive::keys).enumerate();
@@ -78,59 +95,73 @@ impl List {
             .take_while(|(at, _)| *at == 0 || started.elapsed() < SEED_KEYS_TIME)
             .map(|(_, key)| key);
         Self {
-            keys: used.chain(seed_keys).collect(),
+            keys: used.into_iter().chain(seed_keys).collect(),
+            keys_v1,
             versions: Mutex::new((origins.successors.clone(), None)),
             origins,
             programs,
-            own: files.map(|files| files.archives.clone()),
+            home,
             seeds: archives,
             needs_mending,
         }
     }
 
     pub fn is_empty(&self) -> bool {
-        self.keys.is_empty()
+        self.keys.is_empty() && !self.has_old_keys()
+    }
+
+    pub fn has_old_keys(&self) -> bool {
+        !self.keys_v1.is_empty()
     }
 
     /// Whether [`Self::read`] may have anything to give.
     pub fn has_descriptions(&self) -> bool {
-        !self.seeds.is_empty() || self.own.iter().flatten().any(|copy| copy.exists())
+        let folders = self
+            .home
+            .iter()
+            .flat_map(|home| [home.path(), home.top().into()]);
+        let mut archives = folders.flat_map(|folder| copies(&folder, "foz"));
+        !self.seeds.is_empty() || archives.any(|copy| copy.exists())
     }
 
     pub fn contains(&self, key: u64, description: Option<&Description>) -> bool {
-        let by_source = |description| self.keys.contains(&self.origins.listing_key(description));
-        !self.is_empty() && (self.keys.contains(&key) || description.is_some_and(by_source))
+        let by_source = |it| self.keys.contains(&self.origins.listing_key(it));
+        let key_v1 = || description.map_or(key, |it| self.origins.listing_key_v1(it));
+        !self.is_empty()
+            && (self.keys.contains(&key)
+                || description.is_some_and(by_source)
+                || (self.has_old_keys() && self.keys_v1.contains(&key_v1())))
     }
 
-    pub(super) fn needs_mending(&self) -> bool {
+    pub(crate) fn needs_mending(&self) -> bool {
         self.needs_mending
     }
 
     /// `named` is the host's description where that is not the one that was built. Only the host's
-    /// is sure to tell where its programs came from.
-    pub(super) fn use_of(
+    /// is sure to tell where its programs came from. `None` if no later start could know the key.
+    pub(crate) fn use_of(
         &self,
         key: u64,
         built: Option<&Description>,
         named: Option<&Description>,
-    ) -> Use {
+    ) -> Option<Use> {
         let named = named.or(built);
-        Use {
+        named.is_none_or(Description::is_recordable).then(|| Use {
             key: named.map_or(key, |named| self.origins.listing_key(named)),
             translations: named
                 .into_iter()
                 .flat_map(|named| self.origins.all_of(named))
                 .collect(),
-            description: built.filter(|built| built.is_recordable()).cloned(),
-        }
+            description: built.cloned(),
+        })
     }
 
-    pub(super) fn successors(&self) -> Successors {
+    pub(crate) fn successors(&self) -> Successors {
         self.versions.lock().0.clone()
     }
 
     /// Takes note of one of the host's programs. Returns what that changed, to be saved.
-    pub(super) fn note_program(&self, translation: Translation) -> Vec<Entry> {
+    pub(crate) fn note_program(&self, translation: Translation) -> Vec<Entry> {
         let (successors, sightings) = &mut *self.versions.lock();
         let sightings = sightings.get_or_insert_with(|| {
             let saved = self
@@ -145,25 +176,21 @@ impl List {
 
     /// Gives the player's descriptions and then the seeds', each once, until `take` says no.
     /// Returns whether the player's archives hold something that a rewrite would drop.
-    pub(super) fn read(&self, mut take: impl FnMut(Description) -> bool) -> bool {
-        let refused =
-            |file: &Path, error| tracing::warn!(?file, %error, "cannot read a copy of the list");
-        let own = self
-            .own
-            .as_ref()
-            .and_then(|copies| archives::open_both(copies, refused));
-        let lists = own
-            .iter()
-            .map(|own| (own, true))
-            .chain(self.seeds.iter().map(|seed| (seed, false)));
+    pub(crate) fn read(&self, mut take: impl FnMut(Description) -> bool) -> bool {
+        let (own, owners) = self.home.as_ref().map(open_in).unwrap_or_default();
+        let others = self.seeds.iter().chain(&owners).map(|other| (other, false));
+        let lists = own.iter().map(|own| (own, true)).chain(others);
         let (mut given, mut renewed) = (FxHashSet::default(), FxHashMap::default());
         let mut has_dead_weight = false;
         for (archive, is_own) in lists {
-            let mut sieve = archives::Sieve::default();
-            for description in archive
-                .pipelines()
-                .filter_map(|recorded| sieve.sift(recorded))
-            {
+            let mut soundness = archives::Soundness::default();
+            for recorded in archive.pipelines() {
+                let name = recorded.hash;
+                let Some(description) = soundness.accept(recorded) else {
+                    continue;
+                };
+                // An earlier version wrote it, so play would record it again under its key.
+                has_dead_weight |= is_own && name != description.key();
                 let Some(description) = self.up_to_date(description, &mut renewed) else {
                     continue;
                 };
@@ -174,16 +201,18 @@ impl List {
                     return false;
                 }
             }
-            sieve.report(if is_own { "the list" } else { "a seed list" });
-            has_dead_weight |= is_own && sieve.damaged > 0;
+            soundness.report(if is_own { "the list" } else { "a seed list" });
+            has_dead_weight |= is_own && soundness.damaged > 0;
         }
         has_dead_weight
     }
 
     /// Compares the two copies of the player's archive, which reads both to their ends.
-    pub(super) fn copies_differ(&self, go_on: &dyn Fn() -> bool) -> bool {
-        let differ = |copies| archives::differ(copies, go_on).unwrap_or(false);
-        self.own.as_ref().is_some_and(differ)
+    pub(crate) fn copies_differ(&self, go_on: &dyn Fn() -> bool) -> bool {
+        let differ = |home: &Home| archives::differ(&copies(&home.path(), "foz"), go_on);
+        self.home
+            .as_ref()
+            .is_some_and(|home| differ(home).unwrap_or(false))
     }
 
     /// The description with its programs at their current versions. `None` while the host has not
@@ -211,10 +240,18 @@ impl List {
                 .clone(),
             None => Some(program.clone()),
         };
-        let programs: Vec<_> = programs_of(&description)
-            .map(renew)
-            .collect::<Option<_>>()?;
+        let programs: Vec<_> = description.programs().map(renew).collect::<Option<_>>()?;
         Some(description.with_programs(&programs))
+    }
+}
+
+/// This game's archive and, if it is a guest in the folder, the owner's.
+fn open_in(home: &Home) -> (Option<Archive>, Option<Archive>) {
+    let open = |folder: &Path| archives::open_both(&copies(folder, "foz"));
+    let top = open(home.top());
+    match home.is_guest() {
+        true => (open(&home.path()), top.map(Archive::of_another_game)),
+        false => (top, None),
     }
 }
 

@@ -8,13 +8,13 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::copies;
+use super::programs::Translation;
 use crate::disk::folder::{Lock, StoreError};
 use crate::disk::log::{Contents, Log};
 use crate::disk::record::{Format, Header, Record};
-use crate::store::programs::Translation;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(in crate::store) enum Entry {
+pub(crate) enum Entry {
     /// A closure's key, or a description's listing key.
     Used(u64),
     /// Where a listed program came from.
@@ -22,16 +22,25 @@ pub(in crate::store) enum Entry {
     /// The host translates with `new` what it once translated with `old`. Equal versions say
     /// that this one is in use again.
     Replaced { old: u64, new: u64 },
+    /// As `Used`, with the key that version 0.1 gave. Mending the list replaces it.
+    UsedV1(u64),
 }
 
 impl Record for Entry {
     const FORMAT: Format = Format {
         kind: *b"KEYS",
-        version: 1,
+        version: 2,
     };
+
+    fn upgrade(_: u32, payload: &[u8]) -> Option<Self> {
+        match postcard::from_bytes(payload).ok()? {
+            Self::Used(key) => Some(Self::UsedV1(key)),
+            other => Some(other),
+        }
+    }
 }
 
-pub(in crate::store) struct KeyFiles {
+pub(crate) struct KeyFiles {
     copies: [Log<Entry>; 2],
 }
 
@@ -81,10 +90,12 @@ impl KeyFiles {
 
 fn unite(mut copies: [Contents<Entry>; 2]) -> (Vec<Entry>, bool) {
     let is_ours = copies.iter().all(|copy| copy.header != Some(Header::Newer));
+    let is_old = copies.iter().any(|copy| copy.is_upgraded);
     copies.sort_by_key(|copy| Reverse(copy.records.len()));
     let [fuller, other] = copies.map(|copy| copy.records);
     if fuller == other {
-        return (fuller, false);
+        let has_old_keys = fuller.iter().any(|entry| matches!(entry, Entry::UsedV1(_)));
+        return (fuller, is_old || has_old_keys);
     }
     let known = FxHashSet::from_iter(fuller.iter().copied());
     let missing = other.into_iter().filter(|entry| !known.contains(entry));

@@ -11,7 +11,6 @@ use super::versions::Origins;
 use crate::archive::{Archive, ArchiveError, Recorded, Writer};
 use crate::description::{Description, Program, Unreadable};
 use crate::disk::folder::{self, Lock, StoreError};
-use crate::store::programs_of;
 
 /// The last byte of an archive's header, as this version writes it.
 const VERSION: u8 = 6;
@@ -27,18 +26,20 @@ impl From<ArchiveError> for StoreError {
 
 /// Lets through the entries that are whole, programs and all, and counts the others.
 #[derive(Default)]
-pub(super) struct Sieve {
+pub(super) struct Soundness {
     sound_programs: FxHashSet<u64>,
     pub damaged: usize,
     unsupported: usize,
     first: Option<Unreadable>,
 }
 
-impl Sieve {
-    pub fn sift(&mut self, recorded: Recorded) -> Option<Description> {
+impl Soundness {
+    pub fn accept(&mut self, recorded: Recorded) -> Option<Description> {
         // A damaged program would stand in for the host's sound one, which has the same key.
         let whole = recorded.description.and_then(|description| {
-            programs_of(&description).try_for_each(|program| self.check(program))?;
+            description
+                .programs()
+                .try_for_each(|program| self.check(program))?;
             Ok(description)
         });
         let note = |why: Unreadable| {
@@ -82,15 +83,10 @@ pub(super) fn open(copy: &Path) -> Result<Option<Archive>, StoreError> {
 }
 
 /// The usable copies as one archive, which takes from the second what is damaged in the first.
-pub(super) fn open_both(
-    copies: &[PathBuf; 2],
-    refused: impl Fn(&Path, StoreError),
-) -> Option<Archive> {
-    let is_usable = |copy: &&PathBuf| {
-        matches!(
-            open(copy).map_err(|error| refused(copy, error)),
-            Ok(Some(_))
-        )
+pub(super) fn open_both(copies: &[PathBuf; 2]) -> Option<Archive> {
+    let is_usable = |file: &&PathBuf| {
+        let warn = |error| tracing::warn!(?file, %error, "cannot read a copy of the list");
+        matches!(open(file).map_err(warn), Ok(Some(_)))
     };
     let usable = Vec::from_iter(copies.iter().filter(is_usable));
     Archive::open(&usable).ok().filter(|_| !usable.is_empty())
@@ -134,15 +130,24 @@ pub(super) fn write(
     }
 }
 
-/// Replaces both copies with all that they can still give. Returns the keys of its programs.
+#[derive(Default)]
+pub(super) struct Mended {
+    /// The keys of the programs that were kept.
+    pub programs: FxHashSet<u64>,
+    /// Each pipeline's listing key, by the one that version 0.1 gave it.
+    pub new_keys: FxHashMap<u64, u64>,
+}
+
+/// Replaces both copies with all that they can still give.
 pub(super) fn mend(
     lock: &Lock,
     copies: &[PathBuf; 2],
     origins: &Origins,
-) -> Result<FxHashSet<u64>, StoreError> {
-    let mut programs = FxHashSet::default();
+    has_old_keys: bool,
+) -> Result<Mended, StoreError> {
+    let mut mended = Mended::default();
     if !copies.iter().any(|copy| copy.exists()) {
-        return Ok(programs);
+        return Ok(mended);
     }
     let list = salvage(copies)?;
     let is_current = |description: &Description| {
@@ -158,13 +163,21 @@ pub(super) fn mend(
     let (first, second) = (lock.partial()?, lock.partial()?);
     let mut writer = Writer::new(BufWriter::new(first.as_file()))?;
     for description in &list {
+        if has_old_keys {
+            let old = origins.listing_key_v1(description);
+            mended
+                .new_keys
+                .insert(old, origins.listing_key(description));
+        }
         // An entry that play has recorded again, with newer programs, gives that its place.
         let heir = heirs
             .get(&origins.listing_key(description))
             .filter(|_| !is_current(description));
         let description = heir.unwrap_or(&description);
         write(&mut writer, description)?;
-        programs.extend(programs_of(description).map(Program::key));
+        mended
+            .programs
+            .extend(description.programs().map(Program::key));
     }
     writer.into_inner().flush()?;
     io::copy(&mut File::open(first.path())?, &mut second.as_file())?;
@@ -174,7 +187,7 @@ pub(super) fn mend(
         pipelines = list.len(),
         "rewrote the list from its two copies"
     );
-    Ok(programs)
+    Ok(mended)
 }
 
 fn salvage(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
@@ -190,13 +203,13 @@ fn salvage(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
     // The fuller copy has the order right.
     usable.sort_by_key(|(pipelines, _)| *pipelines);
     let both = Archive::open(usable.iter().map(|(_, copy)| copy))?;
-    let mut sieve = Sieve::default();
+    let mut soundness = Soundness::default();
     let list = both
         .pipelines()
-        .filter_map(|recorded| sieve.sift(recorded))
+        .filter_map(|recorded| soundness.accept(recorded))
         .collect();
     // Rewriting would drop what only a later version's descriptions can hold.
-    if sieve.unsupported > 0 {
+    if soundness.unsupported > 0 {
         Err(StoreError::Newer)
     } else {
         Ok(list)

@@ -7,23 +7,27 @@ use smallvec::SmallVec;
 
 use super::appending::Ends;
 use super::archives;
+use super::home::Home;
 use super::keys::{Entry, KeyFiles};
+use super::programs::{ProgramFiles, Programs, Translation};
 use super::versions::{Origins, Successors};
-use crate::description::Description;
+use crate::description::{Description, Program};
 use crate::disk::folder::{Lock, StoreError};
-use crate::store::programs::Translation;
-use crate::store::programs_of;
 
 /// Play's first use of a pipeline in this start.
-pub(in crate::store) struct Use {
+pub(crate) struct Use {
     pub key: u64,
     pub description: Option<Description>,
     pub translations: SmallVec<[Translation; 2]>,
 }
 
-pub(in crate::store) struct ListFiles {
+pub(crate) struct ListFiles {
+    pub(super) home: Home,
+    /// Where the files are. It changes if another game becomes the folder's owner.
+    path: PathBuf,
     pub(super) keys: KeyFiles,
-    pub(super) archives: [PathBuf; 2],
+    archives: [PathBuf; 2],
+    pub programs: ProgramFiles,
     /// What is still to be written. It outlasts a failed write, since a disk may find room again.
     entries: Vec<Entry>,
     descriptions: Vec<Description>,
@@ -35,16 +39,55 @@ pub(in crate::store) struct ListFiles {
 }
 
 impl ListFiles {
-    pub fn new(folder: &Path) -> Self {
+    pub fn new(state_folder: &Path, game: Option<&str>) -> Self {
+        let home = Home::new(state_folder, game);
+        Self::at(home.path(), home)
+    }
+
+    fn at(path: PathBuf, home: Home) -> Self {
         Self {
-            keys: KeyFiles::new(folder),
-            archives: super::copies(folder, "foz"),
+            keys: KeyFiles::new(&path),
+            archives: super::copies(&path, "foz"),
+            programs: ProgramFiles::new(&path),
+            home,
+            path,
             entries: Vec::new(),
             descriptions: Vec::new(),
             saved: None,
             described: FxHashSet::default(),
             ends: Ends::default(),
         }
+    }
+
+    /// The translations that this game has saved.
+    pub fn open_programs(&self) -> Programs {
+        let programs = self.programs.open();
+        match self.home.path() == self.path {
+            true => programs,
+            false => Programs::default(),
+        }
+    }
+
+    /// Finds this game's place in the folder, which must come before each batch is written.
+    /// `adds_programs` says that the batch has translations besides those that are queued.
+    pub fn settle(&mut self, lock: &Lock, adds_programs: bool) -> Result<(), StoreError> {
+        let is_of_translations = |entry: &Entry| !matches!(entry, Entry::Used(_));
+        let is_plain = |it: &Description| it.programs().all(Program::is_keyed_by_words);
+        if adds_programs
+            || self.entries.iter().any(is_of_translations)
+            || !self.descriptions.iter().all(is_plain)
+        {
+            self.home.claim(lock)?;
+        }
+        let path = self.home.path();
+        if path != self.path {
+            let before = std::mem::replace(self, Self::at(path, self.home.clone()));
+            (self.entries, self.descriptions) = (before.entries, before.descriptions);
+        }
+        if adds_programs || !self.entries.is_empty() || !self.descriptions.is_empty() {
+            std::fs::create_dir_all(&self.path)?;
+        }
+        Ok(())
     }
 
     /// Keeps what is new among `uses`, for [`Self::save`].
@@ -89,7 +132,8 @@ impl ListFiles {
         // Only a worker may run the host's translator, so the others wait for a later batch.
         let (ready, waiting): (Vec<_>, _) =
             self.descriptions.iter().cloned().partition(|description| {
-                programs_of(description)
+                description
+                    .programs()
                     .all(|program| !program.is_translated() || program.kept_words().is_some())
             });
         if ready.is_empty() {
@@ -106,14 +150,22 @@ impl ListFiles {
     fn mend(&mut self, lock: &Lock) -> Result<(), StoreError> {
         let mut entries = self.keys.read()?;
         let origins = Origins::new(&entries);
-        let mended = archives::mend(lock, &self.archives, &origins);
-        if let Ok(programs) = &mended {
-            entries.retain(|entry| match entry {
+        let has_old_keys = entries
+            .iter()
+            .any(|entry| matches!(entry, Entry::UsedV1(_)));
+        let mended = archives::mend(lock, &self.archives, &origins, has_old_keys);
+        if let Ok(mended) = &mended {
+            entries.retain_mut(|entry| match *entry {
                 Entry::Translated(origin) => {
                     origins.successors.is_current(origin.version)
-                        || programs.contains(&origin.key())
+                        || mended.programs.contains(&origin.key())
                 }
-                _ => true,
+                Entry::UsedV1(old) => {
+                    // A key with no description is a closure's, and those have not changed.
+                    *entry = Entry::Used(*mended.new_keys.get(&old).unwrap_or(&old));
+                    true
+                }
+                Entry::Used(_) | Entry::Replaced { .. } => true,
             });
         }
         if !entries.is_empty() {

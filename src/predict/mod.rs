@@ -5,10 +5,9 @@ mod rank;
 
 use rustc_hash::FxHashMap;
 
-use super::programs_of;
 use crate::cost::Analysis;
 use crate::description::{Description, Program};
-pub(super) use interface::Interface;
+pub(crate) use interface::Interface;
 use rank::{Ranking, Recorded, Set};
 
 /// More than any driver builds in the time that a player would grant.
@@ -39,7 +38,7 @@ impl Catalogue {
 }
 
 /// Likeliest first. Each is a recorded pipeline with other programs that ask no more of it.
-pub(super) fn predict(
+pub(crate) fn guess(
     list: &[Description],
     kept: impl Iterator<Item = Program>,
     go_on: &dyn Fn() -> bool,
@@ -48,7 +47,8 @@ pub(super) fn predict(
     let (mut recorded, mut templates) = (Vec::new(), Vec::new());
     let mut proven_constants = rustc_hash::FxHashSet::default();
     for description in list.iter().take_while(|_| go_on()) {
-        let set: Option<Set> = programs_of(description)
+        let set: Option<Set> = description
+            .programs()
             .map(|program| catalogue.add(program))
             .collect();
         let Some(mut set) = set.filter(|set| !set.is_empty()) else {
@@ -84,7 +84,7 @@ pub(super) fn predict(
         .into_iter();
     let describe = |guess: rank::Guess| {
         let (template, places) = &templates[guess.like];
-        let mut programs: Vec<_> = programs_of(template).cloned().collect();
+        let mut programs: Vec<_> = template.programs().cloned().collect();
         for (&program, &place) in guess.set.iter().zip(places) {
             programs[place] = catalogue.programs[program].clone();
         }

@@ -8,13 +8,12 @@ use smallvec::SmallVec;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::keys::Entry;
+use super::programs::Translation;
 use crate::description::{Description, Program};
-use crate::store::programs::Translation;
-use crate::store::programs_of;
 
 /// What a list's entries say about translated programs.
 #[derive(Default)]
-pub(in crate::store) struct Origins {
+pub(crate) struct Origins {
     /// By program key, since an archive holds only the words.
     pub translations: FxHashMap<u64, Translation>,
     pub successors: Successors,
@@ -25,7 +24,7 @@ impl Origins {
         let mut origins = Self::default();
         for entry in entries {
             match *entry {
-                Entry::Used(_) => {}
+                Entry::Used(_) | Entry::UsedV1(_) => {}
                 Entry::Translated(origin) => _ = origins.translations.insert(origin.key(), origin),
                 Entry::Replaced { old, new } => origins.successors.replace(old, new),
             }
@@ -38,21 +37,35 @@ impl Origins {
     }
 
     pub fn all_of(&self, description: &Description) -> impl Iterator<Item = Translation> {
-        programs_of(description).filter_map(|program| self.of(program))
+        description
+            .programs()
+            .filter_map(|program| self.of(program))
     }
 
     /// The description's key, unless it has translated programs. Then their sources stand in for
     /// them, so that the pipeline is still listed after the translator has changed.
     pub fn listing_key(&self, description: &Description) -> u64 {
-        if self.all_of(description).next().is_none() {
-            return description.key();
+        match self.all_of(description).next() {
+            None => description.key(),
+            Some(_) => self.by_sources(description, description.state_key(), Program::key),
         }
+    }
+
+    /// The listing key that version 0.1 gave it.
+    pub fn listing_key_v1(&self, description: &Description) -> u64 {
+        match self.all_of(description).next() {
+            None => description.key_v1(),
+            Some(_) => self.by_sources(description, description.state_key_v1(), Program::key_v1),
+        }
+    }
+
+    fn by_sources(&self, description: &Description, state: u64, key: fn(&Program) -> u64) -> u64 {
         let mut hasher = Xxh3Default::new();
-        hasher.update(&description.state_key().to_le_bytes());
-        for program in programs_of(description) {
+        hasher.update(&state.to_le_bytes());
+        for program in description.programs() {
             let name = self
                 .of(program)
-                .map_or(program.key(), |origin| origin.source);
+                .map_or_else(|| key(program), |origin| origin.source);
             hasher.update(&name.to_le_bytes());
         }
         hasher.digest()
@@ -60,7 +73,7 @@ impl Origins {
 }
 
 #[derive(Clone, Default)]
-pub(in crate::store) struct Successors(FxHashMap<u64, u64>);
+pub(crate) struct Successors(FxHashMap<u64, u64>);
 
 impl Successors {
     fn replace(&mut self, old: u64, new: u64) {
@@ -74,7 +87,7 @@ impl Successors {
     /// The version that now does the work of `version`, which may be itself.
     pub fn current(&self, version: u64) -> u64 {
         let chain = std::iter::successors(Some(version), |version| self.0.get(version).copied());
-        // Two games in one folder can leave a loop.
+        // Seed lists and the player's may disagree, which can leave a loop.
         chain.take(self.0.len() + 1).last().unwrap_or(version)
     }
 
@@ -84,7 +97,7 @@ impl Successors {
 }
 
 #[derive(Default)]
-pub(in crate::store) struct Sightings {
+pub(crate) struct Sightings {
     /// The versions that each source was stored under.
     stored: FxHashMap<u64, SmallVec<[u64; 2]>>,
     seen: FxHashSet<u64>,

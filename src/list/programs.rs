@@ -40,7 +40,7 @@ impl Translation {
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Kept {
+pub(crate) struct Kept {
     pub translation: Translation,
     pub words: Arc<[u32]>,
 }
@@ -54,7 +54,7 @@ impl Record for Kept {
 
 /// Where a program's frame lies in the data file.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Place {
+pub(crate) struct Place {
     pub translation: Translation,
     pub offset: u64,
     pub bytes: u32,
@@ -67,14 +67,14 @@ impl Record for Place {
     };
 }
 
-pub(super) struct ProgramFiles {
+pub(crate) struct ProgramFiles {
     index: Log<Place>,
     data: Log<Kept>,
 }
 
 /// The programs that were saved when it was opened. Any thread reads it without a lock.
 #[derive(Default)]
-pub(super) struct Programs {
+pub(crate) struct Programs {
     places: FxHashMap<Translation, Place>,
     data: Option<File>,
 }

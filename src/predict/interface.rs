@@ -49,7 +49,7 @@ const LOOSE_DECORATIONS: [Decoration; 12] = [
 
 /// A sorted set of hashed demands.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub(in crate::store) struct Demands(Vec<u64>);
+pub(crate) struct Demands(Vec<u64>);
 
 impl Demands {
     fn add(&mut self, demand: u64) {
@@ -72,7 +72,7 @@ impl Demands {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(in crate::store) struct Interface {
+pub(crate) struct Interface {
     pub stage: ExecutionModel,
     /// What must be equal: entry point, execution modes, built-ins and colour outputs.
     pub fixed: u64,
