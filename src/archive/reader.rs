@@ -280,7 +280,7 @@ impl Within<'_> {
         }
         let description =
             Description::new(stages.into(), read_member(body, "layout", self)?, state);
-        description.validate().map(|()| description)
+        description.validated()
     }
 
     fn find(&self, name: Name) -> Result<Entry, Unreadable> {

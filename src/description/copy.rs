@@ -157,7 +157,7 @@ impl Registry {
             let state: Compute = self.copy(info, usage)?;
             Description::compute_with(self.stage(&info.stage)?, layout, state)
         };
-        description.validate().map(|()| description)
+        description.validated()
     }
 
     /// Copies a graphics or mesh pipeline, without following pointers that Vulkan ignores.
@@ -210,7 +210,7 @@ impl Registry {
             let layout: Object<PipelineLayout> = self.copy(&info.layout, usage)?;
             Description::graphics(stages, layout, state)
         };
-        description.validate().map(|()| description)
+        description.validated()
     }
 
     /// # Safety

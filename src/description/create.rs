@@ -128,6 +128,9 @@ impl Description {
     /// # Errors
     /// The first fault. Such a description never reaches the driver.
     pub fn validate(&self) -> Result<(), Unreadable> {
+        if self.is_validated {
+            return Ok(());
+        }
         let check = |to: &mut Lowering| {
             rules::pipeline(self)?;
             to.array(self.stages())?;
@@ -141,6 +144,13 @@ impl Description {
             Err(Refusal::Description(reason)) => Err(reason),
             Ok(()) | Err(Refusal::Driver(_)) => Ok(()),
         }
+    }
+
+    /// Itself if it is valid, which it then remembers.
+    pub(crate) fn validated(mut self) -> Result<Self, Unreadable> {
+        self.validate()?;
+        self.is_validated = true;
+        Ok(self)
     }
 
     /// Makes the pipeline. `code` has the words of each stage that holds a program.

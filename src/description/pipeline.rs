@@ -24,7 +24,10 @@ pub struct Description {
     stages: Arc<[Stage]>,
     layout: Object<PipelineLayout>,
     state: Arc<SharedState>,
-    identity: Identity,
+    key: u64,
+    is_recordable: bool,
+    /// It has passed [`validate`](Self::validate), which need not run again.
+    pub(super) is_validated: bool,
 }
 
 /// All of a pipeline but its stages and its layout.
@@ -95,7 +98,9 @@ impl Description {
         state: Arc<SharedState>,
     ) -> Self {
         let mut description = Self {
-            identity: state.identity,
+            key: 0,
+            is_recordable: false,
+            is_validated: false,
             stages,
             layout,
             state,
@@ -104,7 +109,8 @@ impl Description {
         for stage in description.stages() {
             hasher.identity(stage.module.identity());
         }
-        description.identity = hasher.finish();
+        let Identity { key, recordable } = hasher.finish();
+        (description.key, description.is_recordable) = (key, recordable);
         description
     }
 
@@ -119,7 +125,7 @@ impl Description {
     /// The pipeline's identity: a hash of its content, with each program's key for its words.
     /// It is the same on every machine, and after the pipeline is written to a list and read back.
     pub fn key(&self) -> u64 {
-        self.identity.key
+        self.key
     }
 
     /// The key that version 0.1 gave it, to find what that version stored. It may read files.
@@ -149,7 +155,10 @@ impl Description {
         for (stage, program) in Arc::make_mut(&mut stages).iter_mut().zip(programs) {
             stage.module = program.into();
         }
-        Self::keyed(stages, self.layout.clone(), self.state.clone())
+        Self {
+            is_validated: self.is_validated,
+            ..Self::keyed(stages, self.layout.clone(), self.state.clone())
+        }
     }
 
     /// The shader stages.
@@ -197,7 +206,7 @@ impl Description {
 
     /// Whether it can be written to a list, which it cannot if it holds a host's handle.
     pub fn is_recordable(&self) -> bool {
-        self.identity.recordable
+        self.is_recordable
     }
 }
 

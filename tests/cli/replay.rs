@@ -145,6 +145,22 @@ fn a_list_is_built_first_and_in_its_order() {
 }
 
 #[test]
+fn the_handoff_waits_for_a_list_whose_objects_are_in_another_archive() {
+    let (folder, pipelines) = (Folder::new(), Vec::from_iter((0..4).map(small)));
+    folder.archive("all.foz", &pipelines);
+    // The last entry is the last pipeline, without its module and its layout.
+    let all = fs::read(folder.path("all.foz")).unwrap();
+    let last = all
+        .windows(8)
+        .rposition(|mark| mark == b"766b7032")
+        .unwrap();
+    fs::write(folder.path("list.foz"), [&all[..16], &all[last..]].concat()).unwrap();
+    let ran = folder.run("replay all.foz --first list.foz --workers 1 --trace trace.json --json");
+    assert_eq!(ran.tally(), [4, 0, 0]);
+    assert_eq!(order_in_trace(&folder, &pipelines)[0], 3);
+}
+
+#[test]
 fn a_start_builds_its_giant_after_the_first_frame() {
     let folder = Folder::new();
     folder.archive("a.foz", [&compute(Shader::compute(1, 3000)), &small(2)]);

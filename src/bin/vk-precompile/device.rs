@@ -1,50 +1,113 @@
-//! Opens the device that an archive needs, and reads the archive meanwhile.
+//! Opens the device that an archive needs, while another thread reads the archive.
 
+use std::error::Error;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Barrier, LazyLock};
+use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use vk_precompile::Description;
 use vk_precompile::archive::{Archive, Recorded};
+use vk_precompile::ash::vk::{DescriptorType, ShaderStageFlags};
 use vk_precompile::cost::Compiler;
-use vk_precompile::vulkan::{Device, Headless, SetupError};
-
-use crate::head::Head;
+use vk_precompile::description::PipelineLayout;
+use vk_precompile::vulkan::{Device, Headless};
 
 /// NVIDIA takes some 300 ms and 140 MiB to set ray tracing up, which is worth a short search to avoid.
 const SEARCH_TIME: Duration = Duration::from_millis(100);
+/// A larger archive is not searched. It runs for long enough not to notice the set-up.
+const SEARCH_MODULES: usize = 1000;
 
-/// The device and the archive's pipelines. `is_all` says that nothing else will be built on it.
-pub fn open(
-    archive: &Archive,
+/// The device, and the archive's `pipelines` as they are read. `is_all` says that nothing else
+/// will be built on the device.
+pub fn open<T: Send + 'static>(
+    archive: Archive,
+    pipelines: impl Iterator<Item = (Recorded, T)> + Send + 'static,
     is_all: bool,
-) -> Result<(Device, impl Iterator<Item = Recorded>), SetupError> {
-    // Whichever thread comes first does the work.
-    let head = Mutex::new(None);
-    let with_head = |work: &dyn Fn(&mut Head) -> bool| {
-        work(head.lock().get_or_insert_with(|| Head::new(archive)))
-    };
-    let recorded = LazyLock::new(|| archive.application().map(|found| found.features()));
-    let (started, is_open) = (Barrier::new(2), AtomicBool::new(false));
-    let device = std::thread::scope(|scope| {
-        let reader = std::thread::Builder::new().spawn_scoped(scope, || {
-            started.wait();
-            LazyLock::force(&recorded);
-            while with_head(&|head| !is_open.load(Relaxed) && head.read_one()) {}
-        });
-        // A thread cannot start while glibc loads a library. Without the thread it only takes longer.
-        if reader.is_ok() {
-            started.wait();
+) -> Result<(Device, mpsc::Receiver<(Recorded, T)>), Box<dyn Error>> {
+    let (send_started, started) = mpsc::channel();
+    let (send_features, features) = mpsc::channel();
+    let (send_no_rays, no_rays) = mpsc::channel();
+    let (send_pipeline, read) = mpsc::channel();
+    let is_searching = Arc::new(AtomicBool::new(is_all));
+    let searches = is_searching.clone();
+    std::thread::Builder::new().spawn(move || {
+        send_started.send(()).ok()?;
+        let recorded = archive.application().map(|found| found.features());
+        send_features.send(recorded).ok()?;
+        let is_small = archive
+            .counts()
+            .is_ok_and(|it| it.modules <= SEARCH_MODULES);
+        let mut send_no_rays = is_small.then_some(send_no_rays);
+        for pipeline in pipelines {
+            let description = pipeline.0.description.as_ref();
+            send_no_rays.take_if(|_| !searches.load(Relaxed) || description.is_ok_and(has_rays));
+            send_pipeline.send(pipeline).ok()?;
         }
-        let device = Headless::default().create_after(|options, profile| {
-            options.recorded_features = recorded.clone();
-            let is_dear = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();
-            options.without_ray_tracing =
-                is_all && is_dear && with_head(&|head| head.surely_traces_no_rays(SEARCH_TIME));
-        });
-        is_open.store(true, Relaxed);
-        device
+        send_no_rays?.send(()).ok()
     })?;
-    let head = head.into_inner().unwrap_or_else(|| Head::new(archive));
-    Ok((device, head.into_all()))
+    // A thread cannot start while glibc loads a library, such as the driver.
+    started.recv()?;
+    let device = Headless::default().create_after(|options, profile| {
+        options.recorded_features = features.recv().ok().flatten();
+        let is_dear = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();
+        options.without_ray_tracing = is_dear && no_rays.recv_timeout(SEARCH_TIME).is_ok();
+        is_searching.store(false, Relaxed);
+    })?;
+    Ok((device, read))
+}
+
+fn has_rays(description: &Description) -> bool {
+    let mut programs = description.stages().iter().filter_map(|it| it.program());
+    description.layout().get().is_some_and(layout_has_rays)
+        || programs.any(|program| program.words().is_ok_and(|words| code_has_rays(&words)))
+}
+
+fn layout_has_rays(layout: &PipelineLayout) -> bool {
+    use ShaderStageFlags as Stage;
+    let plain = Stage::ALL_GRAPHICS | Stage::COMPUTE | Stage::TASK_EXT | Stage::MESH_EXT;
+    let has_ray_stage = |stages| stages != Stage::ALL && !plain.contains(stages);
+    let ray_types = [
+        DescriptorType::ACCELERATION_STRUCTURE_KHR,
+        DescriptorType::ACCELERATION_STRUCTURE_NV,
+        DescriptorType::MUTABLE_EXT,
+    ];
+    let sets = layout.set_layouts.iter().filter_map(|set| set.get());
+    let mut ranges = layout.push_constant_ranges.iter();
+    (sets.flat_map(|set| &set.bindings))
+        .any(|it| ray_types.contains(&it.descriptor_type) || has_ray_stage(it.stage_flags))
+        || ranges.any(|range| has_ray_stage(range.stage_flags))
+}
+
+/// A module starts with its capabilities and extensions, and tracing takes an extension such as
+/// `SPV_KHR_ray_query`.
+fn code_has_rays(words: &[u32]) -> bool {
+    let mut end = 5;
+    while let Some(&first @ 0x1_0000..) = words.get(end)
+        && [spirv::Op::Capability as u32, spirv::Op::Extension as u32].contains(&(first & 0xffff))
+    {
+        end += (first >> 16) as usize;
+    }
+    let start: &[u8] = bytemuck::cast_slice(&words[..end.min(words.len())]);
+    start.windows(5).any(|text| text == b"_ray_")
+}
+
+#[test]
+fn rays_show_in_the_code_or_in_the_layout() {
+    use vk_precompile::description::{Binding, Program, SetLayout};
+
+    let has = |extension: &[u8; 20], descriptor| {
+        let mut words = vec![spirv::MAGIC_NUMBER, 0x10400, 0, 1, 0];
+        words.extend([2 << 16 | spirv::Op::Capability as u32, 1]);
+        words.push(6 << 16 | spirv::Op::Extension as u32);
+        words.extend(bytemuck::pod_collect_to_vec::<_, u32>(extension));
+        let set = SetLayout::new([Binding::new(0, descriptor, ShaderStageFlags::ALL)]);
+        has_rays(&Description::compute(
+            Program::new(words),
+            PipelineLayout::new([set]),
+        ))
+    };
+    let (plain, buffer) = (b"SPV_KHR_multiview\0\0\0", DescriptorType::STORAGE_BUFFER);
+    assert!(!has(plain, buffer));
+    assert!(has(b"SPV_KHR_ray_query\0\0\0", buffer));
+    assert!(has(plain, DescriptorType::ACCELERATION_STRUCTURE_KHR));
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -25,7 +26,11 @@ pub struct Inspect {
     archives: Vec<PathBuf>,
 }
 
-type Analyses = FxHashMap<u64, Result<Analysis, String>>;
+/// Each program is analysed once, by the first thread that meets it.
+#[derive(Default)]
+struct Analyses(Mutex<FxHashMap<u64, Arc<OnceLock<Analysed>>>>);
+
+type Analysed = Result<Analysis, String>;
 
 /// One pipeline's predicted cost, and the most that any of its programs has.
 #[derive(Default, Serialize)]
@@ -40,7 +45,7 @@ impl Inspect {
     pub fn run(self) -> Outcome {
         let archive = Archive::open(&self.archives)?;
         let counts = archive.counts()?;
-        let analyses = analyse(&archive);
+        let analyses = Analyses::default();
 
         let (mut costs, mut unsupported, mut damaged) = (Vec::new(), 0, 0);
         let cost =
@@ -128,38 +133,25 @@ fn map_in_parallel<I: Iterator + Clone + Send, T: Send>(
     batches.into_inner().into_values().flatten().collect()
 }
 
-fn analyse(archive: &Archive) -> Analyses {
-    let programs = Vec::from_iter(archive.programs());
-    let analyses = map_in_parallel(programs.iter(), |program| {
-        let analyse = |words: &[u32]| Analysis::of(words).map_err(|error| error.to_string());
-        let analysis = program.words().and_then(|words| analyse(&words));
-        (program.key(), analysis)
-    });
-    analyses.into_iter().collect()
-}
-
 fn cost(recorded: &Recorded, analyses: &Analyses) -> Result<Cost, Unreadable> {
     let mut cost = Cost {
         pipeline: pipeline_name(recorded),
         ..Cost::default()
     };
-    for stage in recorded
-        .description
-        .as_ref()
-        .map_err(Clone::clone)?
-        .stages()
-    {
-        if let Some(analysis) = stage
-            .program()
-            .and_then(|program| analyses.get(&program.key()))
-        {
-            let analysis = analysis
-                .as_ref()
-                .map_err(|reason| Unreadable::Damaged(reason.clone()))?;
-            cost.predicted_s += f64::from(analysis.seconds(&stage.constants()));
-            cost.words = cost.words.max(analysis.words());
-            cost.private_bytes = cost.private_bytes.max(analysis.private_bytes());
-        }
+    let description = recorded.description.as_ref().map_err(Clone::clone)?;
+    for stage in description.stages() {
+        let Some(program) = stage.program() else {
+            continue;
+        };
+        let known = analyses.0.lock().entry(program.key()).or_default().clone();
+        let analysis = known
+            .get_or_init(|| Analysis::of(&program.words()?).map_err(|error| error.to_string()));
+        let analysis = analysis
+            .as_ref()
+            .map_err(|reason| Unreadable::Damaged(reason.clone()))?;
+        cost.predicted_s += f64::from(analysis.seconds(&stage.constants()));
+        cost.words = cost.words.max(analysis.words());
+        cost.private_bytes = cost.private_bytes.max(analysis.private_bytes());
     }
     Ok(cost)
 }

@@ -2,7 +2,6 @@
 
 mod device;
 mod doctor;
-mod head;
 mod inspect;
 mod merge;
 mod output;

@@ -9,7 +9,7 @@ use crate::output::{Outcome, Report};
 
 #[derive(clap::Args)]
 pub struct Merge {
-    /// The list to write. It may be one of the inputs.
+    /// The list to write. If it exists, what it holds is kept.
     #[arg(value_name = "OUT.foz")]
     out: PathBuf,
     /// Archives, or folders of them, the most needed first.

@@ -81,11 +81,13 @@ impl Replay {
 
     pub fn run(self) -> Outcome {
         let began = Instant::now();
-        let listed = Archive::open(&self.first)?.counts()?.pipelines();
-        // As one archive the list comes first, and may name objects that only the others hold.
+        let list = Archive::open(&self.first)?;
+        let listed = list.counts()?.pipelines();
         let archive = Archive::open(self.first.iter().chain(&self.archives))?;
         let config = self.config()?;
-        let (device, pipelines) = crate::device::open(&archive, self.state_dir.is_none())?;
+        let pipelines = with_needs(&list, listed, &archive);
+        let (device, pipelines) =
+            crate::device::open(archive.clone(), pipelines, self.state_dir.is_none())?;
         let entries = archive.counts()?.pipelines();
 
         let before_start = began.elapsed();
@@ -96,7 +98,7 @@ impl Replay {
             submitted: Vec::with_capacity(entries),
             tally: Tally::default(),
         };
-        let finished = run.submit_all(pipelines, listed) && run.wait();
+        let finished = run.submit_all(pipelines.into_iter(), listed) && run.wait();
         let total = began.elapsed();
         let mut tally = run.count();
         tally.retried = precompiler.counters().retried;
@@ -143,15 +145,43 @@ impl Replay {
             let opened = File::options().append(true).create(true).open(file);
             opened.map_err(|error| format!("--trace {file:?}: {error}"))?;
         }
-        Ok(Config {
+        let mut config = Config {
+            seed_lists: Vec::from_iter(self.first.clone()),
             goal: self.goal(),
             keep_pipelines: false,
             workers: self.workers,
             state_dir: self.state_dir.clone(),
             trace: self.trace.clone(),
             ..Config::default()
-        })
+        };
+        if self.first.is_some() {
+            // A list invites guesses, but only the archives' pipelines were asked for.
+            config.predict = Duration::ZERO;
+        }
+        Ok(config)
     }
+}
+
+/// The pipelines of `all`, which starts with the `listed` ones of `list`.
+///
+/// The list is a seed, so the precompiler puts its pipelines first, as it does in a game. It only
+/// has to be told of those that name objects in the other archives, which it does not see.
+fn with_needs(
+    list: &Archive,
+    listed: usize,
+    all: &Archive,
+) -> impl Iterator<Item = (Recorded, Need)> + Send + use<> {
+    let (rest, all) = (all.pipelines().skip(listed), all.clone());
+    let list = list
+        .pipelines()
+        .map(move |recorded| match recorded.description {
+            Err(Unreadable::Damaged(_)) => (
+                all.pipeline(recorded.hash).unwrap_or(recorded),
+                Need::Listed,
+            ),
+            _ => (recorded, Need::Unlisted),
+        });
+    list.chain(rest.map(|recorded| (recorded, Need::Unlisted)))
 }
 
 struct Run<'a> {
@@ -163,9 +193,13 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// The first `listed` entries are the list. Returns false if interrupted.
-    fn submit_all(&mut self, pipelines: impl Iterator<Item = Recorded>, listed: usize) -> bool {
+    fn submit_all(
+        &mut self,
+        pipelines: impl Iterator<Item = (Recorded, Need)>,
+        listed: usize,
+    ) -> bool {
         let mut listed_keys = rustc_hash::FxHashSet::default();
-        for (index, recorded) in pipelines.enumerate() {
+        for (index, (recorded, need)) in pipelines.enumerate() {
             let key = recorded
                 .description
                 .as_ref()
@@ -173,10 +207,10 @@ impl Run<'_> {
                 .map(|description| description.key());
             if index < listed {
                 listed_keys.extend(key);
-                self.submit(recorded, Need::Listed);
+                self.submit(recorded, need);
             } else if !key.is_some_and(|key| listed_keys.remove(&key)) {
                 // A list that another tool wrote has its own hash for the same pipeline.
-                self.submit(recorded, Need::Unlisted);
+                self.submit(recorded, need);
             }
             if index + 1 == listed {
                 // The hand-off need not wait for the rest to be read.
