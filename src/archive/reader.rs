@@ -37,12 +37,13 @@ type AnyObject = Box<dyn Any + Send>;
 
 /// A pipeline's entry.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Recorded {
     /// The entry's name in the archive. In a list that this crate wrote, the description's key.
     pub hash: u64,
     /// What sort of pipeline it is.
     pub kind: Kind,
-    /// The pipeline, [validated](Description::validate). Damage to a shader module may show only
+    /// The pipeline, unless no driver could read it. Damage to a shader module may show only
     /// when its [words](Program::words) are read.
     pub description: Result<Description, Unreadable>,
 }

@@ -96,7 +96,7 @@ impl<W: Write> Writer<W> {
     }
 
     /// Continues `earlier`: writes no header, and nothing that `earlier` holds undamaged.
-    pub fn resume(out: W, earlier: Archive) -> Self {
+    fn resume(out: W, earlier: Archive) -> Self {
         let mut writer = Self::with_output(out);
         if let Some(obeyed) = earlier.applications().into_iter().next() {
             writer.application = obeyed;
@@ -133,7 +133,7 @@ impl<W: Write> Writer<W> {
     /// without words; [`ArchiveError::Write`] if the output fails.
     pub fn write(&mut self, description: &Description) -> Result<bool, ArchiveError> {
         description
-            .validate()
+            .validate_structure()
             .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
         self.features(&features_needed(description))?;
         Ok(self.pipeline(description)?)

@@ -23,8 +23,8 @@ pub struct Config {
     /// The folder for lists, programs and history. Without one, nothing outlives this start.
     pub state_dir: Option<PathBuf>,
     /// Whose translations these are, since games that share a state folder must not share them.
-    /// `None` is the executable's file name, less any `.exe`. Set it if an installer translates for
-    /// the game, if patches rename the executable, or if one executable runs several games.
+    /// `None` goes by the executable. Set it, in each, if an installer translates for the game or if
+    /// patches rename the executable, and whenever one executable runs several games.
     pub game_name: Option<String>,
     /// Prewarm lists that ship with the game, in first-use order.
     pub seed_lists: Vec<PathBuf>,

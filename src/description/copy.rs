@@ -141,7 +141,7 @@ impl Registry {
     /// Copies a compute pipeline. Derivation and creation feedback are dropped.
     ///
     /// # Errors
-    /// If a chained structure is unknown, or [`Description::validate`] fails.
+    /// If a chained structure is unknown, or no driver could read the pipeline.
     ///
     /// # Safety
     /// `info` must be valid for `vkCreateComputePipelines`. Objects in it that were not described
@@ -164,7 +164,7 @@ impl Registry {
     /// Derivation and creation feedback are dropped.
     ///
     /// # Errors
-    /// If a chained structure is unknown, or [`Description::validate`] fails.
+    /// If a chained structure is unknown, or no driver could read the pipeline.
     ///
     /// # Safety
     /// `info` must be valid for `vkCreateGraphicsPipelines`. Objects in it that were not described

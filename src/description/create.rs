@@ -20,6 +20,14 @@ impl Refusal {
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::Description(Unreadable::Damaged(reason.into()))
     }
+
+    /// For a check that no driver had a part in.
+    fn reason(checked: Result<(), Self>) -> Result<(), Unreadable> {
+        match checked {
+            Err(Self::Description(reason)) => Err(reason),
+            Ok(()) | Err(Self::Driver(_)) => Ok(()),
+        }
+    }
 }
 
 impl From<vk::Result> for Refusal {
@@ -126,8 +134,14 @@ impl Description {
     /// and no state that it reads is missing. This is not all of Vulkan's valid usage.
     ///
     /// # Errors
-    /// The first fault. Such a description never reaches the driver.
+    /// The first fault. Such a description reaches no driver that it could crash.
     pub fn validate(&self) -> Result<(), Unreadable> {
+        self.validate_structure()?;
+        Refusal::reason(rules::inputs_and_outputs(self))
+    }
+
+    /// The part of [`validate`](Self::validate) that every driver needs.
+    pub(crate) fn validate_structure(&self) -> Result<(), Unreadable> {
         if self.is_validated {
             return Ok(());
         }
@@ -140,21 +154,18 @@ impl Description {
                 State::Compute(state) => state.lower(to).map(drop),
             }
         };
-        match check(&mut Lowering::default()) {
-            Err(Refusal::Description(reason)) => Err(reason),
-            Ok(()) | Err(Refusal::Driver(_)) => Ok(()),
-        }
+        Refusal::reason(check(&mut Lowering::default()))
     }
 
-    /// Itself if it is valid, which it then remembers.
+    /// Itself if its structure is valid, which it then remembers.
     pub(crate) fn validated(mut self) -> Result<Self, Unreadable> {
-        self.validate()?;
+        self.validate_structure()?;
         self.is_validated = true;
         Ok(self)
     }
 
     /// Makes the pipeline. `code` has the words of each stage that holds a program.
-    /// A description that fails [`validate`](Self::validate) gives `ERROR_VALIDATION_FAILED_EXT`.
+    /// A description whose structure is not valid gives `ERROR_VALIDATION_FAILED_EXT`.
     ///
     /// # Safety
     /// The device must support the description and its code. `objects` and `cache` must be its own.

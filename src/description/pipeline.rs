@@ -26,7 +26,7 @@ pub struct Description {
     state: Arc<SharedState>,
     key: u64,
     is_recordable: bool,
-    /// It has passed [`validate`](Self::validate), which need not run again.
+    /// Its structure is known to be valid, so that need not be checked again.
     pub(super) is_validated: bool,
 }
 

@@ -317,16 +317,6 @@ fn graphics_arrays(state: &Graphics, usage: Usage) -> Checked {
         Some(Pass::Two(pass)) => in_range("subpass", state.subpass, pass.subpasses.len())?,
         None => {}
     }
-    if let Some(input) = &state.vertex_input {
-        let divisors =
-            find!(input.next, VertexDivisors).map_or(&[][..], |d| &d.vertex_binding_divisors);
-        let mut named = (input.attributes.iter().map(|attribute| attribute.binding))
-            .chain(divisors.iter().map(|divisor| divisor.binding));
-        require(
-            named.all(|named| input.bindings.iter().any(|buffer| buffer.binding == named)),
-            "a vertex attribute or divisor names a binding that does not exist",
-        )?;
-    }
     if let Some(viewport) = &state.viewport {
         if usage.viewports {
             exact_length(
@@ -376,11 +366,6 @@ fn graphics_arrays(state: &Graphics, usage: Usage) -> Checked {
     let Some(blend) = &state.color_blend else {
         return Ok(());
     };
-    // Shipped games give more entries than attachments, which drivers bear.
-    let slots = state.targets().map_or(0, |targets| targets.color_slots);
-    if usage.blend_attachments && blend.attachments.len() < slots {
-        exact_length("the blend state", &blend.attachments, slots)?;
-    }
     match find!(blend.next, ColorWrite).filter(|_| usage.color_writes) {
         Some(writes) => exact_length(
             "color_write_enables",
@@ -388,5 +373,31 @@ fn graphics_arrays(state: &Graphics, usage: Usage) -> Checked {
             blend.attachments.len(),
         ),
         None => Ok(()),
+    }
+}
+
+/// What MoltenVK does without, so that games for Macs may well lack it.
+pub(super) fn inputs_and_outputs(description: &Description) -> Checked {
+    let State::Graphics(state) = description.state() else {
+        return Ok(());
+    };
+    if let Some(input) = &state.vertex_input {
+        let divisors =
+            find!(input.next, VertexDivisors).map_or(&[][..], |d| &d.vertex_binding_divisors);
+        let mut named = (input.attributes.iter().map(|attribute| attribute.binding))
+            .chain(divisors.iter().map(|divisor| divisor.binding));
+        require(
+            named.all(|named| input.bindings.iter().any(|buffer| buffer.binding == named)),
+            "a vertex attribute or divisor names a binding that does not exist",
+        )?;
+    }
+    // Shipped games give more entries than attachments, which drivers bear.
+    let slots = state.targets().map_or(0, |targets| targets.color_slots);
+    let is_read = || Usage::of(state, description.stages()).blend_attachments;
+    match &state.color_blend {
+        Some(blend) if blend.attachments.len() < slots && is_read() => {
+            exact_length("the blend state", &blend.attachments, slots)
+        }
+        _ => Ok(()),
     }
 }

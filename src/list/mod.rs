@@ -69,10 +69,11 @@ impl List {
             }
         }
         let home = files.map(|files| files.home.clone());
-        if let Some(home) = home.as_ref().filter(|home| home.is_guest()) {
+        if let Some(home) = &home
+            && let Some(own) = home.guest_folder()
+        {
             tracing::info!(
-                "another executable saved its translations in the state folder: this one's list is in {:?}",
-                home.path()
+                "the state folder has another game's translations: this one's list goes to {own:?}"
             );
             let owners = keys::KeyFiles::new(home.top()).load().0.into_iter();
             entries.extend(owners.filter(|it| matches!(it, Entry::Used(_) | Entry::UsedV1(_))));
@@ -249,9 +250,9 @@ impl List {
 fn open_in(home: &Home) -> (Option<Archive>, Option<Archive>) {
     let open = |folder: &Path| archives::open_both(&copies(folder, "foz"));
     let top = open(home.top());
-    match home.is_guest() {
-        true => (open(&home.path()), top.map(Archive::of_another_game)),
-        false => (top, None),
+    match home.guest_folder() {
+        Some(own) => (open(&own), top.map(Archive::of_another_game)),
+        None => (top, None),
     }
 }
 

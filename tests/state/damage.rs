@@ -35,13 +35,18 @@ fn furnished() -> TempDir {
     folder
 }
 
-/// All but the empty ones, which are the lock and the mark of the owner.
+/// All that hold records or entries.
 fn files(folder: &Path) -> Vec<PathBuf> {
     let files = fs::read_dir(folder)
         .unwrap()
         .map(|file| file.unwrap().path());
+    let is_mark = |name: &str| {
+        ["lock", "owner-", "executable-"]
+            .iter()
+            .any(|it| name.starts_with(it))
+    };
     files
-        .filter(|file| fs::metadata(file).unwrap().len() > 0)
+        .filter(|file| !is_mark(&file.file_name().unwrap().to_string_lossy()))
         .collect()
 }
 

@@ -60,6 +60,23 @@ fn a_key_that_lasts_for_one_start_is_not_recorded() {
 }
 
 #[test]
+fn what_only_moltenvk_bears_is_built_and_listed_there() {
+    let loose = testkit::samples::triangle(|state| {
+        state.color_blend.as_mut().unwrap().attachments.clear();
+        let unbound = ash::vk::VertexInputAttributeDescription::default();
+        let attributes = &mut state.vertex_input.as_mut().unwrap().attributes;
+        attributes.push(unbound.format(ash::vk::Format::R32_SFLOAT));
+    });
+    let folder = tempdir().unwrap();
+    for (persona, is_built) in [(Persona::Plain, false), (Persona::MoltenVk, true)] {
+        let game = Game::with(persona, config(folder.path()), |_| None);
+        assert_eq!(game.submit(loose.clone()).get().is_ok(), is_built);
+        game.finish();
+    }
+    assert_eq!(archived(&folder.path().join("list.foz")), [loose.key()]);
+}
+
+#[test]
 fn a_build_step_records_no_list() {
     let folder = tempdir().unwrap();
     let config = Config {

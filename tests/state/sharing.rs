@@ -98,7 +98,7 @@ fn an_installers_translations_and_a_seeds_serve_the_game() {
     setup.prepare(shader(1));
     setup.finish();
     assert_eq!(
-        compiled_for(&start("Game", config(folder.path())), saved()),
+        compiled_for(&start("game", config(folder.path())), saved()),
         [id(1)]
     );
     assert_eq!(installer(folder.path(), "tool").finish(), [id(1)]);
@@ -116,21 +116,32 @@ fn an_installers_translations_and_a_seeds_serve_the_game() {
 
 #[cfg(unix)]
 #[test]
-fn a_game_is_known_by_its_executables_name_wherever_it_is() {
+fn a_game_is_known_by_its_executable_even_after_a_move() {
     if let Some((folder, seed)) = crate::hosts::child::role() {
-        let game = Game::start(&folder);
+        let unlisted = Config {
+            no_warm: true,
+            ..config(&folder)
+        };
+        let game = Game::with(Persona::Plain, unlisted, |_| None);
         compiled_for(&game, seed.parse().map_or_else(|_| saved(), shader));
         return println!("\nbuilt {:?}", game.compiled().last().unwrap());
     }
     let (state, this) = (tempdir().unwrap(), std::env::current_exe().unwrap());
     let links = tempfile::tempdir_in(this.parent().unwrap()).unwrap();
-    let runs = [("a/one", "1", 1), ("a/two", "2", 2), ("b/one", "saved", 1)];
-    for (path, role, seed) in runs {
+    let run = |path: &str, role: &str, seed: u64| {
         let path = links.path().join(path);
         std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-        std::fs::hard_link(&this, &path).unwrap();
+        if !path.exists() {
+            std::fs::hard_link(&this, &path).unwrap();
+        }
         let child = crate::hosts::child::spawn_as(&path, state.path(), role);
         let output = String::from_utf8(child.wait_with_output().unwrap().stdout).unwrap();
         assert!(output.contains(&format!("built {}", id(seed))), "{output}");
-    }
+    };
+    run("a/one", "1", 1);
+    run("a/two", "2", 2);
+    run("b/one", "3", 3);
+    std::fs::rename(links.path().join("b"), links.path().join("c")).unwrap();
+    run("a/one", "saved", 1);
+    run("c/one", "saved", 3);
 }

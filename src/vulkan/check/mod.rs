@@ -46,8 +46,11 @@ impl Device {
         code: &Code,
         scrutiny: Scrutiny,
     ) -> Checked {
-        description.validate()?;
         let checker = Checker::new(self, self.support());
+        match checker.on_moltenvk {
+            true => description.validate_structure()?,
+            false => description.validate()?,
+        }
         match scrutiny {
             Scrutiny::CrashesOnly if !self.is_headless() => checker.crashes(description, code),
             _ => checker.pipeline(description, code),
