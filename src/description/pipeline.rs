@@ -16,7 +16,14 @@ const CALL_FLAGS: u32 = 0x4 | 0x100 | 0x200;
 
 /// Games have far fewer states than pipelines, so descriptions share a state that was seen lately.
 /// A slot for each hash bucket bounds the table and never rehashes on a render thread.
-static RECENT_STATES: [Mutex<Option<Weak<SharedState>>>; 4096] = [const { Mutex::new(None) }; _];
+static RECENT_STATES: [Mutex<Option<Recent>>; 4096] = [const { Mutex::new(None) }; _];
+
+/// The keys outlive the state, so that its canonical form need not be made again.
+struct Recent {
+    exact: u64,
+    key: u64,
+    state: Weak<SharedState>,
+}
 
 /// An owned graphics, mesh or compute pipeline. Cheap to clone.
 #[derive(Clone, Debug)]
@@ -235,21 +242,27 @@ impl State {
 
     fn share(self) -> Arc<SharedState> {
         let exact = self.hash();
-        let slot = &RECENT_STATES[exact.key as usize % RECENT_STATES.len()];
-        let recent = slot.lock().as_ref().and_then(Weak::upgrade);
-        if let Some(recent) = recent.filter(|recent| recent.exact.key == exact.key) {
-            return recent;
+        let mut slot = RECENT_STATES[exact.key as usize % RECENT_STATES.len()].lock();
+        let recent = slot.as_ref().filter(|recent| recent.exact == exact.key);
+        if let Some(shared) = recent.and_then(|recent| recent.state.upgrade()) {
+            return shared;
         }
-        let identity = match &self {
-            Self::Graphics(state) => state.canonical().hash(),
-            Self::Compute(_) => exact,
+        let key = match (recent, &self) {
+            (Some(recent), _) => recent.key,
+            (None, Self::Graphics(state)) => state.canonical().hash().key,
+            (None, Self::Compute(_)) => exact.key,
         };
+        let identity = Identity { key, ..exact };
         let shared = Arc::new(SharedState {
             identity,
             exact,
             state: self,
         });
-        *slot.lock() = Some(Arc::downgrade(&shared));
+        *slot = Some(Recent {
+            exact: exact.key,
+            key,
+            state: Arc::downgrade(&shared),
+        });
         shared
     }
 }
