@@ -118,7 +118,7 @@ impl<W: Write> Writer<W> {
             seen: FxHashSet::default(),
             aliases: FxHashMap::default(),
             application: Application::blank(),
-            // Its codes are fixed. Making and reading a table for each small entry costs more than it saves.
+            // The fast level uses fixed codes. A table for each small entry costs more than it saves.
             deflate: Compress::new(Compression::fast(), true),
             failed: false,
             out,

@@ -40,13 +40,13 @@ impl Ends {
     ) -> Result<(), StoreError> {
         let [first_end, second_end] = &mut self.0;
         let (first, second) = (&*copies[0], &*copies[1]);
-        // After a failure the writer is ahead of the file, so only a success puts it back.
+        // After a failure the writer counts entries that the file lacks, so it is not kept.
         let append = |kept: &mut _, end: Result<End, _>, copies: &[&Path]| {
             *kept = Some(end?.append(copies, descriptions)?);
             Ok(())
         };
         let mut end = End::of(first, first_end.take());
-        if end.as_ref().is_ok_and(|end| end.is_also_that_of(second)) {
+        if end.as_ref().is_ok_and(|end| end.is_shared_with(second)) {
             if append(first_end, end, &[first, second]).is_ok() {
                 return Ok(());
             }
@@ -74,7 +74,7 @@ impl End {
     }
 
     /// Whether the same bytes can go to both. Damage within a copy is mended at the next start.
-    fn is_also_that_of(&self, other: &Path) -> bool {
+    fn is_shared_with(&self, other: &Path) -> bool {
         let len = |stamp: Option<Stamp>| stamp.map_or(0, |stamp| stamp.len);
         [len(self.left_as), len(Stamp::of(other))] == [self.offset; 2]
             && archives::open(other).is_ok_and(|found| found.is_some() == (self.offset > 0))

@@ -104,10 +104,10 @@ pub(super) fn differ(copies: &[PathBuf; 2], go_on: &dyn Fn() -> bool) -> io::Res
         _ => return Ok(false),
     };
     while go_on() {
-        let (ours, theirs) = (first.fill_buf()?, second.fill_buf()?);
-        let common = ours.len().min(theirs.len());
-        if common == 0 || ours[..common] != theirs[..common] {
-            return Ok(ours != theirs);
+        let (ours, treplacements) = (first.fill_buf()?, second.fill_buf()?);
+        let common = ours.len().min(treplacements.len());
+        if common == 0 || ours[..common] != treplacements[..common] {
+            return Ok(ours != treplacements);
         }
         first.consume(common);
         second.consume(common);
@@ -124,7 +124,7 @@ pub(super) fn write(
     description: &Description,
 ) -> Result<(), StoreError> {
     match writer.write(description) {
-        // Its compile fails for the same reason, and says so.
+        // Such a pipeline also fails to compile, which is logged there.
         Ok(_) | Err(ArchiveError::NotRecordable(_)) => Ok(()),
         Err(error) => Err(error.into()),
     }
@@ -149,15 +149,15 @@ pub(super) fn mend(
     if !copies.iter().any(|copy| copy.exists()) {
         return Ok(mended);
     }
-    let list = salvage(copies)?;
+    let list = read_both(copies)?;
     let is_current = |description: &Description| {
         origins
             .all_of(description)
             .all(|origin| origins.successors.is_current(origin.version))
     };
     let current = list.iter().filter(|description| is_current(description));
-    let heirs: FxHashMap<_, _> = current
-        .map(|heir| (origins.listing_key(heir), heir))
+    let replacements: FxHashMap<_, _> = current
+        .map(|replacement| (origins.listing_key(replacement), replacement))
         .collect();
 
     let (first, second) = (lock.partial()?, lock.partial()?);
@@ -169,11 +169,11 @@ pub(super) fn mend(
                 .new_keys
                 .insert(old, origins.listing_key(description));
         }
-        // An entry that play has recorded again, with newer programs, gives that its place.
-        let heir = heirs
+        // If play has recorded the entry again with newer programs, the new one takes its place.
+        let replacement = replacements
             .get(&origins.listing_key(description))
             .filter(|_| !is_current(description));
-        let description = heir.unwrap_or(&description);
+        let description = replacement.unwrap_or(&description);
         write(&mut writer, description)?;
         mended
             .programs
@@ -190,7 +190,7 @@ pub(super) fn mend(
     Ok(mended)
 }
 
-fn salvage(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
+fn read_both(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
     let mut usable = Vec::new();
     for copy in copies {
         // A file that cannot be read to its end may be whole, and must not be replaced.

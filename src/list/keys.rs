@@ -73,7 +73,7 @@ impl KeyFiles {
     /// Gives both copies these entries, each once.
     pub fn rewrite(&mut self, lock: &Lock, mut entries: Vec<Entry>) -> Result<(), StoreError> {
         let (mut versions, mut seen) = (FxHashSet::default(), FxHashSet::default());
-        // Of what is said about one version, only the last word counts.
+        // Only the last successor of each version counts.
         entries.reverse();
         entries.retain(
             |entry| !matches!(entry, Entry::Replaced { old, .. } if !versions.insert(*old)),

@@ -78,7 +78,7 @@ impl List {
             let owners = keys::KeyFiles::new(home.top()).load().0.into_iter();
             entries.extend(owners.filter(|it| matches!(it, Entry::Used(_) | Entry::UsedV1(_))));
         }
-        // The player's entries come last, so that its word on translator versions holds.
+        // The player's entries come last, so that they overrule a seed's translator versions.
         let (own, needs_mending) = files.map(|files| files.keys.load()).unwrap_or_default();
         entries.extend(own);
         let (mut used, mut keys_v1) = (Vec::new(), FxHashSet::default());
@@ -182,7 +182,7 @@ impl List {
         let others = self.seeds.iter().chain(&owners).map(|other| (other, false));
         let lists = own.iter().map(|own| (own, true)).chain(others);
         let (mut given, mut renewed) = (FxHashSet::default(), FxHashMap::default());
-        let mut has_dead_weight = false;
+        let mut needs_rewrite = false;
         for (archive, is_own) in lists {
             let mut soundness = archives::Soundness::default();
             for recorded in archive.pipelines() {
@@ -190,22 +190,22 @@ impl List {
                 let Some(description) = soundness.accept(recorded) else {
                     continue;
                 };
-                // An earlier version wrote it, so play would record it again under its key.
-                has_dead_weight |= is_own && name != description.key();
+                // An entry of an earlier version must be renamed, or play would add it again.
+                needs_rewrite |= is_own && name != description.key();
                 let Some(description) = self.up_to_date(description, &mut renewed) else {
                     continue;
                 };
                 if !given.insert(description.key()) {
                     // Play has recorded it again since the translator changed.
-                    has_dead_weight |= is_own;
+                    needs_rewrite |= is_own;
                 } else if !take(description) {
                     return false;
                 }
             }
             soundness.report(if is_own { "the list" } else { "a seed list" });
-            has_dead_weight |= is_own && soundness.damaged > 0;
+            needs_rewrite |= is_own && soundness.damaged > 0;
         }
-        has_dead_weight
+        needs_rewrite
     }
 
     /// Compares the two copies of the player's archive, which reads both to their ends.

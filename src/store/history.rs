@@ -12,8 +12,8 @@ use crate::disk::record::{Format, Record};
 const MAX_TIMINGS: usize = 500_000;
 /// Fewer measurements than this say nothing about the machine as a whole.
 const CALIBRATION_SAMPLES: usize = 8;
-/// A first measurement this many times under the prediction came from a cache.
-const WARM_BELOW_PREDICTION: f32 = 20.0;
+/// A first measurement this many times under the estimate came from a cache.
+const WARM_BELOW_ESTIMATE: f32 = 20.0;
 /// A later one this many times under the known cost did too.
 const WARM_BELOW_KNOWN: f32 = 2.0;
 /// A smaller relative change is noise, and not worth a write.
@@ -25,7 +25,7 @@ pub(crate) struct Subject {
     pub key: u64,
     /// A hash of its programs' keys, shared by its variants; 0 if it names no program.
     pub family: u64,
-    /// What its SPIR-V predicts on the reference compiler; 0 if nothing is known.
+    /// The estimate from its SPIR-V, for the reference compiler; 0 if nothing is known.
     pub predicted_s: f32,
 }
 
@@ -73,7 +73,7 @@ impl Record for Timing {
 /// What history knows of one pipeline.
 pub(crate) struct Known {
     pub measured_s: Option<f32>,
-    /// The prediction, corrected by the pipeline's variants or else by the machine as a whole.
+    /// The estimate, corrected by the pipeline's variants or else by the machine as a whole.
     pub calibrated_s: f32,
     /// How the next timing is to be saved.
     keying: Keying,
@@ -90,7 +90,7 @@ pub(crate) struct History {
 #[derive(Default)]
 struct Table {
     seconds: FxHashMap<u64, f32>,
-    /// Measured over predicted time, for the costliest variant of each family.
+    /// Measured over estimated time, for the costliest variant of each family.
     family_scales: FxHashMap<u64, f32>,
 }
 
@@ -190,7 +190,7 @@ impl History {
         };
         let seconds = match known {
             // A scale under 1 may itself come from warm compiles, so it never lowers the bar.
-            None if seconds * WARM_BELOW_PREDICTION < expected.max(subject.predicted_s) => None,
+            None if seconds * WARM_BELOW_ESTIMATE < expected.max(subject.predicted_s) => None,
             None => Some(seconds),
             Some(known) if seconds * WARM_BELOW_KNOWN < known => None,
             Some(known) if (seconds - known).abs() <= known * NOISE => None,

@@ -5,25 +5,28 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use vk_precompile::Description;
 use vk_precompile::archive::{Archive, Recorded};
 use vk_precompile::ash::vk::{DescriptorType, ShaderStageFlags};
 use vk_precompile::cost::Compiler;
 use vk_precompile::description::PipelineLayout;
 use vk_precompile::vulkan::{Device, Headless};
+use vk_precompile::{Description, Need};
 
 /// NVIDIA takes some 300 ms and 140 MiB to set ray tracing up, which is worth a short search to avoid.
 const SEARCH_TIME: Duration = Duration::from_millis(100);
 /// A larger archive is not searched. It runs for long enough not to notice the set-up.
 const SEARCH_MODULES: usize = 1000;
 
+/// A pipeline of the archive, and how soon it is needed.
+pub type Entry = (Recorded, Need);
+
 /// The device, and the archive's `pipelines` as they are read. `is_all` says that nothing else
 /// will be built on the device.
-pub fn open<T: Send + 'static>(
+pub fn open(
     archive: Archive,
-    pipelines: impl Iterator<Item = (Recorded, T)> + Send + 'static,
+    pipelines: impl Iterator<Item = Entry> + Send + 'static,
     is_all: bool,
-) -> Result<(Device, mpsc::Receiver<(Recorded, T)>), Box<dyn Error>> {
+) -> Result<(Device, mpsc::Receiver<Entry>), Box<dyn Error>> {
     let (send_started, started) = mpsc::channel();
     let (send_features, features) = mpsc::channel();
     let (send_no_rays, no_rays) = mpsc::channel();

@@ -10,6 +10,7 @@ use serde_json::json;
 use vk_precompile::archive::{Archive, Recorded, Unreadable};
 use vk_precompile::{Config, FailureKind, Goal, Need, Pipeline, Precompiler, Request};
 
+use crate::device::Entry;
 use crate::output::{Outcome, Report, Status, pipeline_name};
 use crate::watch::{TICK, Watch};
 
@@ -170,7 +171,7 @@ fn with_needs(
     list: &Archive,
     listed: usize,
     all: &Archive,
-) -> impl Iterator<Item = (Recorded, Need)> + Send + use<> {
+) -> impl Iterator<Item = Entry> + Send + use<> {
     let (rest, all) = (all.pipelines().skip(listed), all.clone());
     let list = list
         .pipelines()
@@ -193,11 +194,7 @@ struct Run<'a> {
 
 impl Run<'_> {
     /// The first `listed` entries are the list. Returns false if interrupted.
-    fn submit_all(
-        &mut self,
-        pipelines: impl Iterator<Item = (Recorded, Need)>,
-        listed: usize,
-    ) -> bool {
+    fn submit_all(&mut self, pipelines: impl Iterator<Item = Entry>, listed: usize) -> bool {
         let mut listed_keys = rustc_hash::FxHashSet::default();
         for (index, (recorded, need)) in pipelines.enumerate() {
             let key = recorded
