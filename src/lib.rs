@@ -41,13 +41,13 @@ pub mod vulkan;
 pub use ash;
 pub use config::{Config, Goal, Switch, SwitchError};
 pub use description::{Description, Program};
-pub use policy::{Need, Progress};
+pub use platform::crash::note_crash;
+pub use policy::{Cause, Need, Progress};
 pub use runtime::{
-    Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy,
+    Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy, Verdict,
 };
 #[cfg(fuzzing)]
 pub use store::fuzz_stored;
-pub use store::note_crash;
 pub use vulkan::Device;
 
 /// Compiles the manual's code.

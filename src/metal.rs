@@ -54,6 +54,10 @@ impl MetalArchives {
         Self(started.inspect_err(warn).ok())
     }
 
+    pub fn are_on(&self) -> bool {
+        self.0.is_some()
+    }
+
     /// Runs `compile`, which creates the pipeline `key` on this thread. Without `use_archives` it
     /// goes to Metal unchanged, so that a retry cannot fail of an archive.
     pub fn compile<T>(&self, key: u64, use_archives: bool, compile: impl FnOnce() -> T) -> T {

@@ -185,6 +185,6 @@ pub(crate) fn attempt(attempt: Attempt) -> &'static str {
         Attempt::First => "first",
         Attempt::Again => "at once",
         Attempt::Alone => "alone",
-        Attempt::Solo => "by itself",
+        Attempt::ByItself => "by itself",
     }
 }

@@ -22,9 +22,10 @@ pub struct Config {
     pub goal: Goal,
     /// The folder for lists, programs and history. Without one, nothing outlives this start.
     pub state_dir: Option<PathBuf>,
-    /// Whose translations these are, since games that share a state folder must not share them.
-    /// `None` goes by the executable. Set it, in each, if an installer translates for the game or if
-    /// patches rename the executable, and whenever one executable runs several games.
+    /// `RX_VK_GAME_NAME`: whose translations these are, since games that share a state folder must
+    /// not share them. `None` goes by the executable. Set it, in each, if an installer translates
+    /// for the game or if patches rename the executable, and whenever one executable runs several
+    /// games.
     pub game_name: Option<String>,
     /// Prewarm lists that ship with the game, in first-use order.
     pub seed_lists: Vec<PathBuf>,
@@ -86,6 +87,9 @@ pub struct Config {
     pub no_warm: bool,
     /// `RX_VK_PREDICT_S`: compile time spent on predicted pipelines.
     pub predict: Duration,
+    /// `RX_VK_CRASH_HANDLERS`: hook the fatal signals, to learn which compile crashed. Without
+    /// them a crash looks like a forced quit, unless you call [`note_crash`](crate::note_crash).
+    pub crash_handlers: bool,
     /// `RX_VK_TRACE`: write a timeline that Perfetto opens.
     pub trace: Option<PathBuf>,
 }
@@ -126,6 +130,7 @@ impl Default for Config {
             metal_archive_dir: None,
             no_warm: false,
             predict: Duration::from_secs(30),
+            crash_handlers: true,
             trace: None,
         }
     }
@@ -142,17 +147,16 @@ impl Config {
     }
 
     fn resolved_for(mut self, driver: DriverKind) -> Self {
-        let metal = driver.is_metal();
-        self.worker_caches
-            .get_or_insert(driver == DriverKind::MoltenVk);
-        self.saved_cache.get_or_insert(!metal);
-        self.compiler_service.get_or_insert(metal);
+        let traits = driver.traits();
+        (self.worker_caches).get_or_insert(traits.compiles_under_locks);
+        self.saved_cache.get_or_insert(!traits.compiles_elsewhere);
+        (self.compiler_service).get_or_insert(traits.compiles_elsewhere);
         self
     }
 
     /// The policy's view of this configuration. `connections` is the service's width, if known.
     pub(crate) fn rules(&self, driver: DriverKind, connections: Option<usize>) -> Rules {
-        let config = self.clone().resolved_for(driver);
+        let (config, traits) = (self.clone().resolved_for(driver), driver.traits());
         let service = config.compiler_service == Some(true);
         let workers = self.workers.unwrap_or(1).clamp(1, MAX_WORKERS);
         let saves_cache = config.saved_cache == Some(true) && self.state_dir.is_some();
@@ -167,9 +171,10 @@ impl Config {
                 .max(1),
             service,
             worker_caches: config.worker_caches == Some(true),
-            caches_hold_libraries: driver == DriverKind::MoltenVk,
+            caches_hold_libraries: traits.caches_hold_libraries,
+            compiles_elsewhere: traits.compiles_elsewhere,
             cache_programs: if saves_cache { 0 } else { CACHE_PROGRAMS },
-            optional_programs: driver.is_metal().then_some(METAL_CACHE_PROGRAMS),
+            optional_programs: traits.disk_cache_programs,
             giant_compiles: self.giant_compiles as usize,
             giant_words: self.giant_words,
             giant_hold_presents: self.giant_hold_presents,
@@ -191,12 +196,10 @@ impl Config {
             keep_room: true,
             learn_bound: true,
             promote: true,
+            back_off: true,
         }
     }
 }
-
-/// About how many libraries Metal's disk cache holds before it drops its oldest.
-const METAL_CACHE_PROGRAMS: usize = 30_000;
 
 /// A MoltenVK cache keeps the Metal source of each program, some 90 KB for a large one.
 const CACHE_PROGRAMS: usize = 512;

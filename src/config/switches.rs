@@ -84,6 +84,8 @@ table! {
     RX_VK_SKIP_LOG => skip_log,
     RX_VK_LMEM_LOG => private_memory_log,
     RX_VK_LMEM_LOG_MIN => private_memory_log_min,
+    RX_VK_GAME_NAME => game_name,
+    RX_VK_CRASH_HANDLERS => crash_handlers,
     RX_VK_TRACE => trace,
     RX_VK_METAL_CACHE_DIR => metal_cache_dir,
     RX_VK_METAL_ARCHIVE_DIR => metal_archive_dir,

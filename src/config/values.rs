@@ -94,6 +94,18 @@ impl Value for Qos {
     }
 }
 
+impl Value for String {
+    const ACCEPTS: &'static str = "text in UTF-8";
+
+    fn parse(text: &str) -> Option<Self> {
+        Some(text.into())
+    }
+
+    fn show(&self) -> String {
+        format!("{self:?}")
+    }
+}
+
 impl Value for PathBuf {
     const ACCEPTS: &'static str = "a path";
 

@@ -1,8 +1,10 @@
 //! One shader, wherever its words are.
 
 use std::fmt;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+
+use parking_lot::Mutex;
 
 use super::key::{Identity, hash_words, hash_words_v1};
 
@@ -32,7 +34,13 @@ struct Translation {
     source_key: u64,
     translator_version: u64,
     translate: Box<dyn Fn() -> Result<Vec<u32>, String> + Send + Sync>,
-    words: OnceLock<Arc<[u32]>>,
+    kept: Mutex<Option<Kept>>,
+}
+
+struct Kept {
+    words: Arc<[u32]>,
+    /// The translator made them in this process. Otherwise they come from a file.
+    is_fresh: bool,
 }
 
 /// Holds programs that are read again whenever they are needed.
@@ -70,7 +78,7 @@ impl Program {
             source_key,
             translator_version,
             translate: Box::new(translate),
-            words: OnceLock::new(),
+            kept: Mutex::default(),
         };
         let key = Self::translation_key(source_key, translator_version);
         Self::with_source(key, Source::Translated(Arc::new(translation)))
@@ -145,13 +153,21 @@ impl Program {
             Source::Words(words) => Ok(words.clone()),
             Source::Stored(store) => store.words(self.0.key, false),
             Source::StoredTranslation(store) => store.words(self.0.key, true),
-            Source::Translated(translation) => match translation.words.get() {
-                Some(words) => Ok(words.clone()),
-                None => {
-                    let words = (translation.translate)()?.into();
-                    Ok(translation.words.get_or_init(|| words).clone())
-                }
-            },
+            Source::Translated(_) => self.kept_words().map_or_else(
+                || {
+                    self.translate()
+                        .inspect(|words| self.keep_fresh(words.clone()))
+                },
+                Ok,
+            ),
+        }
+    }
+
+    /// Runs the translator, and keeps nothing.
+    pub(crate) fn translate(&self) -> Result<Arc<[u32]>, String> {
+        match &self.0.source {
+            Source::Translated(translation) => Ok((translation.translate)()?.into()),
+            _ => self.words(),
         }
     }
 
@@ -171,16 +187,34 @@ impl Program {
     pub(crate) fn kept_words(&self) -> Option<Arc<[u32]>> {
         match &self.0.source {
             Source::Words(words) => Some(words.clone()),
-            Source::Translated(translation) => translation.words.get().cloned(),
+            Source::Translated(translation) => {
+                Some(translation.kept.lock().as_ref()?.words.clone())
+            }
             Source::Stored(_) | Source::StoredTranslation(_) => None,
         }
     }
 
-    /// Gives a translated program the words that were made earlier.
+    /// Gives a translated program the words that an earlier start made, unless it has some.
     pub(crate) fn keep(&self, words: Arc<[u32]>) {
         if let Source::Translated(translation) = &self.0.source {
-            translation.words.get_or_init(|| words);
+            let is_fresh = false;
+            (translation.kept.lock()).get_or_insert(Kept { words, is_fresh });
         }
+    }
+
+    /// Gives a translated program the words that its translator made in this process.
+    pub(crate) fn keep_fresh(&self, words: Arc<[u32]>) {
+        if let Source::Translated(translation) = &self.0.source {
+            let is_fresh = true;
+            *translation.kept.lock() = Some(Kept { words, is_fresh });
+        }
+    }
+
+    pub(crate) fn is_freshly_translated(&self) -> bool {
+        let Source::Translated(translation) = &self.0.source else {
+            return false;
+        };
+        (translation.kept.lock().as_ref()).is_some_and(|kept| kept.is_fresh)
     }
 }
 

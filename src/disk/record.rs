@@ -67,7 +67,7 @@ pub(crate) fn version_in(header: &[u8]) -> Option<u32> {
 }
 
 /// Appends `record` to `out` as one frame: length, CRC-32, payload.
-pub(crate) fn encode<R: Record>(record: &R, out: &mut Vec<u8>) -> std::io::Result<()> {
+pub(crate) fn encode(record: &impl Serialize, out: &mut Vec<u8>) -> std::io::Result<()> {
     let payload = postcard::to_stdvec(record).map_err(std::io::Error::other)?;
     let length = u32::try_from(payload.len()).map_err(std::io::Error::other)?;
     out.extend_from_slice(&length.to_le_bytes());

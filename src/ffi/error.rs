@@ -29,7 +29,7 @@ pub enum VkpResult {
     VkpErrorDriver = -6,
     /// The device is lost.
     VkpErrorDeviceLost = -7,
-    /// The pipeline is known to take the process or the compiler service down.
+    /// The pipeline was shown to take the process or the compiler service down: see `vkp_verdicts`.
     VkpErrorSetAside = -8,
     /// A callback asked for a pipeline that waits for it in turn.
     VkpErrorCycle = -9,

@@ -29,6 +29,8 @@ mod program;
 
 mod reports;
 
+mod verdicts;
+
 mod setup;
 
 /// cbindgen:ignore

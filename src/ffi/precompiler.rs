@@ -187,15 +187,24 @@ pub extern "C" fn vkp_shutdown(precompiler: Option<&VkpPrecompiler>, timeout_ns:
 /// Without a `vkp_shutdown` first it makes one, but cannot tell you the result.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn vkp_destroy(precompiler: *mut VkpPrecompiler) {
+    // SAFETY: the C contract.
+    if let Some(precompiler) = unsafe { precompiler.as_ref() } {
+        // Pipelines may be released after the device is gone, so none can be left to its handles.
+        call("vkp_destroy", || {
+            precompiler.inner.shut_down_unless_done();
+            Ok(())
+        });
+    }
     // SAFETY: it came from `start`, and the host gives it up.
     unsafe { free("vkp_destroy", precompiler) }
 }
 
 /// Tells the crash journal that this thread is taking the process down. It is async-signal-safe,
-/// and does nothing on a thread that is not compiling.
+/// and does nothing while no compile is in flight.
 ///
 /// With a state folder the library sees crashes by itself, and passes them on to the handler that
-/// was there before. Call this only from a handler that lets no other run, as by ending in `_exit`.
+/// was there before. Call this from your crash handler if you have turned `RX_VK_CRASH_HANDLERS`
+/// off, or if yours keeps ours from running or takes long and then calls `_exit`.
 #[unsafe(no_mangle)]
 pub extern "C" fn vkp_note_crash() {
     // Not through `call`: locks and thread-locals have no place in a signal handler.

@@ -1,5 +1,7 @@
 //! Memory readings, and the arithmetic that every system shares.
 
+pub use crate::policy::Pressure;
+
 const MIB: u64 = 1 << 20;
 
 /// One reading of the memory that compiles can use.
@@ -14,15 +16,15 @@ pub struct Memory {
     pub pressure: Pressure,
 }
 
-/// How short memory is: the kernel's word on macOS, and judged from what is left elsewhere.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Pressure {
-    /// There is room.
-    Normal,
-    /// Less than a tenth is left, and less than 1 GiB.
-    Warning,
-    /// Less than a thirty-second is left, and less than 256 MiB.
-    Critical,
+impl std::fmt::Display for Memory {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (available, total) = (self.available_bytes / MIB, self.total_bytes / MIB);
+        write!(
+            f,
+            "{available} of {total} MiB available, pressure {:?}",
+            self.pressure
+        )
+    }
 }
 
 impl Memory {

@@ -2,16 +2,27 @@
 //!
 //! The Apple code is type-checked but has not run on a Mac.
 
+pub(crate) mod crash;
+#[cfg(unix)]
+pub(crate) mod exit;
 mod memory;
 #[cfg(any(target_os = "linux", target_os = "android", test))]
 mod procfs;
 #[cfg(unix)]
 mod unix;
 
-#[cfg_attr(target_vendor = "apple", path = "apple.rs")]
-#[cfg_attr(any(target_os = "linux", target_os = "android"), path = "linux.rs")]
-#[cfg_attr(windows, path = "windows.rs")]
-mod os;
+#[cfg(target_vendor = "apple")]
+mod apple;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+mod linux;
+#[cfg(windows)]
+mod windows;
+#[cfg(target_vendor = "apple")]
+use apple as os;
+#[cfg(any(target_os = "linux", target_os = "android"))]
+use linux as os;
+#[cfg(windows)]
+use windows as os;
 
 pub(crate) mod metal;
 

@@ -1,4 +1,4 @@
-//! Which worker takes which group of pipelines that share a program (rule 17).
+//! Which worker takes which group of pipelines that share a program.
 
 use super::flights::{Flight, Load};
 use super::jobs::{Job, Lane};

@@ -1,9 +1,9 @@
-//! What each pipeline cache holds, and when it must be replaced (rules 1 and 10).
+//! What each pipeline cache holds, and when it must be replaced.
 
 use rustc_hash::FxHashSet;
 
 use super::queue::UNGROUPED;
-use super::{Attempt, CacheUse, JobId, Policy, ProgramId, WorkerId};
+use super::{CacheUse, JobId, Policy, ProgramId, WorkerId};
 
 /// Further pipelines of known programs fill a cache too, this many as much as one program.
 const STATES_PER_PROGRAM: usize = 32;
@@ -60,7 +60,7 @@ impl Policy {
                 .programs
                 .iter()
                 .any(|&id| self.program(id).facts.specialized_array);
-        if (job.attempt != Attempt::First && job.losses > 0) || races {
+        if job.starts_from_scratch() || races {
             return CacheUse::Private;
         }
         let users = if rules.worker_caches {

@@ -1,9 +1,9 @@
-//! What starts next, and on which worker (rules 11 and 16 to 20).
+//! What starts next, and on which worker.
 
 use super::flights::Load;
 use super::jobs::Lane;
 use super::programs::Tier;
-use super::{Attempt, Goal, JobId, Policy, Squeeze, Task, Time, Work, WorkerId};
+use super::{Attempt, Goal, JobId, Policy, Pressure, Task, Time, Urgency, Work, WorkerId};
 
 type Choice = Option<(WorkerId, Work)>;
 
@@ -22,10 +22,21 @@ impl Policy {
             self.watch_flights(now);
             self.review_handoff(now);
             self.review_hold(now);
+            self.end_due_rests(now);
             let (worker, work) = self.choose(now)?;
-            if !matches!(work, Work::Compile(id) if self.refuse_if_doomed(id)) {
-                return Some(self.start(worker, work, now));
+            if let Work::Compile(id) = work {
+                if self.refuse_if_set_aside(id) {
+                    continue;
+                }
+                if self.waits_out_outage(id, now).is_some() {
+                    // What lies behind a blocked dispatch or a draw may be able to go ahead.
+                    if self.job(id).urgency != Urgency::Nobody && self.rest_in_outage(id, now) {
+                        continue;
+                    }
+                    return None;
+                }
             }
+            return Some(self.start(worker, work, now));
         }
         None
     }
@@ -35,28 +46,29 @@ impl Policy {
             return Some((self.worker_for_dispatch(None)?, Work::Prepare(program)));
         }
         if let Some(id) = self.lane(Lane::Dispatch).first() {
-            let needs_quiet = self.job(id).attempt == Attempt::Solo;
+            let needs_quiet = self.job(id).attempt == Attempt::ByItself;
             if needs_quiet && self.load().ordinary_compiles > 0 {
                 return None;
             }
             return Some((self.worker_for_dispatch(Some(id))?, Work::Compile(id)));
         }
 
+        if self.exiting {
+            return None;
+        }
+
         // The most recently freed worker is awake already.
         let worker = *self.idle.last()?;
         let load = self.load();
-        if load.solo {
-            return None;
-        }
         if let Some(program) = self.next_preparation(Tier::Draw) {
             return Some((worker, Work::Prepare(program)));
         }
-        // A draw never waits for giants alone to end.
-        let draw = self.lane(Lane::Draw).first();
-        if let Some(id) = draw.filter(|_| self.can_compile(&load) || load.ordinary_compiles == 0) {
+        // A draw never waits for only giants and suspects to end.
+        let has_room = self.can_compile(&load) || load.ordinary_compiles == load.by_itself;
+        if let Some(id) = self.lane(Lane::Draw).first().filter(|_| has_room) {
             return Some((self.warm_worker(id).unwrap_or(worker), Work::Compile(id)));
         }
-        if load.tasks >= self.task_limit() {
+        if load.by_itself > 0 || load.tasks >= self.task_limit() {
             return None;
         }
         if !self.rules.overlap && self.is_preparing(Tier::Later) {
@@ -66,13 +78,13 @@ impl Policy {
             if let Some(id) = self.lane(Lane::Again).first() {
                 return Some((worker, Work::Compile(id)));
             }
-            match self.lane(Lane::Solo).first() {
+            match self.lane(Lane::ByItself).first() {
                 Some(id) if load.tasks == 0 => return Some((worker, Work::Compile(id))),
                 Some(_) if load.giants == 0 => return None,
                 // No further giant starts, and ordinary work goes on until these have ended.
                 Some(_) => {}
                 None => {
-                    if let Some(id) = self.next_guarded(&load, now) {
+                    if let Some(id) = self.next_bounded(&load, now) {
                         return Some((worker, Work::Compile(id)));
                     }
                 }
@@ -80,7 +92,7 @@ impl Policy {
         }
         self.choose_background(worker, &load, now).or_else(|| {
             let id = self
-                .lane(Lane::SoloGiant)
+                .lane(Lane::LastByItself)
                 .first()
                 .filter(|_| load.tasks == 0)?;
             self.held_back(self.job(id))
@@ -178,10 +190,10 @@ impl Policy {
     fn task_limit(&self) -> usize {
         let limit = self.rules.workers - usize::from(self.keeps_room());
         // Pressure is system-wide and may never ease, so one task always runs.
-        match self.memory.squeeze() {
-            Squeeze::None => limit.max(1),
-            Squeeze::Warning => (limit / 2).max(1),
-            Squeeze::Critical => 1,
+        match self.memory.pressure() {
+            Pressure::Normal => limit.max(1),
+            Pressure::Warning => (limit / 2).max(1),
+            Pressure::Critical => 1,
         }
     }
 

@@ -1,10 +1,11 @@
-//! Work in flight: starting it, weighing it and watching it (rules 12 and 14).
+//! Work in flight: starting it, weighing it and watching it.
 
 use std::time::Duration;
 
 use super::jobs::State;
 use super::{
-    Attempt, CacheUse, Class, Goal, Notice, Policy, Task, Time, Urgency, Wait, Work, WorkerId,
+    Attempt, CacheUse, Class, Control, Goal, Notice, Policy, Task, Time, Urgency, Wait, Work,
+    WorkerId,
 };
 
 /// Workers that may be started in place of stuck ones.
@@ -21,7 +22,9 @@ pub(super) struct Flight {
     /// Something started after it.
     pub disturbed: bool,
     /// The service's death under it has been counted.
-    pub mourned: bool,
+    pub death_counted: bool,
+    /// A control passed before or after it.
+    pub is_controlled: bool,
     /// It is charged to the time allowed for predicted pipelines.
     pub optional: bool,
 }
@@ -41,10 +44,10 @@ pub(super) struct Load {
     pub giants: usize,
     /// These count for nothing else, but each still has a connection to the service.
     pub stale_compiles: usize,
-    /// A heavy compile or a lone retry.
+    /// A heavy compile, or a retry that runs alone.
     pub alone: bool,
-    /// An ordinary compile that must have the driver to itself.
-    pub solo: bool,
+    /// Ordinary compiles beside which only what is asked for may start.
+    pub by_itself: usize,
     /// A dispatch is blocked.
     pub dispatch: bool,
 }
@@ -64,7 +67,9 @@ impl Policy {
             load.ordinary_compiles += usize::from(compile && !flight.is_giant());
             load.giants += usize::from(flight.is_giant());
             load.alone |= task.class == Class::Heavy || task.attempt >= Attempt::Alone;
-            load.solo |= task.attempt == Attempt::Solo && !flight.is_giant();
+            let is_watched = task.attempt == Attempt::ByItself
+                || matches!(task.work, Work::Compile(id) if self.job(id).is_suspect);
+            load.by_itself += usize::from(is_watched && !flight.is_giant());
             load.dispatch |= self.urgency_of(task.work) == Urgency::Dispatch;
         }
         load
@@ -86,6 +91,10 @@ impl Policy {
             urgency: self.urgency_of(work),
             attempt: Attempt::First,
             cache: CacheUse::Private,
+            control: Control::None,
+            is_retry: false,
+            from_scratch: false,
+            is_unasked: false,
             waited_for: Wait::Worker,
             behind: false,
         };
@@ -99,10 +108,13 @@ impl Policy {
                 if !nested {
                     task.cache = self.take_cache(worker, id);
                 }
+                task.control = self.take_control(id, now);
                 let job = self.job(id);
-                (task.class, task.attempt) = (job.class, job.attempt);
+                (task.class, task.attempt) = (job.class, job.company());
+                (task.from_scratch, task.is_unasked) = (job.starts_from_scratch(), job.is_unasked);
+                task.is_retry = job.attempt != Attempt::First;
                 optional = job.is_optional(self.rules.warm);
-                if job.attempt == Attempt::Solo {
+                if task.attempt == Attempt::ByItself {
                     task.waited_for = Wait::Quiet;
                 } else if job.urgency != Urgency::Dispatch && (job.is_giant() || job.runs_alone()) {
                     task.waited_for = self.gate.refusal;
@@ -129,7 +141,8 @@ impl Policy {
             warm,
             crowded,
             disturbed: false,
-            mourned: false,
+            death_counted: false,
+            is_controlled: false,
             optional,
         });
         task
@@ -183,7 +196,11 @@ impl Policy {
             let work = flight.task.work;
             self.flights[at].stale = true;
             if let Work::Compile(id) = work {
-                self.update(id, |job| job.stale = true);
+                self.update(id, |job| job.is_overdue = true);
+                // Giants are expected to take this long.
+                if !self.job(id).is_giant() {
+                    self.note_hung(id);
+                }
             }
             self.notices.push_back(Notice::Stale(work));
             let stuck = self.flights.iter().filter(|flight| flight.stale).count();

@@ -1,8 +1,8 @@
-//! When a giant may start (rules 5, 6, 7, 11, 13 and 21).
+//! When a giant may start.
 
 use super::flights::Load;
-use super::jobs::{Job, LONE_BAND, Lane};
-use super::{Goal, JobId, Notice, Policy, Time, Wait};
+use super::jobs::{ALONE_BAND, Job, Lane};
+use super::{Goal, Incident, JobId, Notice, Policy, Time, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hold {
@@ -33,7 +33,7 @@ impl Gate {
 
 impl Policy {
     /// Starts from a bound that an earlier start learned.
-    pub fn remember_bound(&mut self, bound: usize) {
+    pub(super) fn remember_bound(&mut self, bound: usize) {
         if self.rules.learn_bound {
             self.gate.learned_bound = Some(bound.max(1));
         }
@@ -54,6 +54,7 @@ impl Policy {
         {
             self.gate.learned_bound = Some(lower);
             self.notices.push_back(Notice::BoundLowered(lower));
+            self.record(Incident::GiantBound(lower as u32));
         }
     }
 
@@ -88,14 +89,14 @@ impl Policy {
     }
 
     /// The next job that the giants' bounds apply to, if it may start.
-    pub(super) fn next_guarded(&mut self, load: &Load, now: Time) -> Option<JobId> {
-        let guarded = self.lane(Lane::Guarded).first();
-        let Some(id) = guarded.or_else(|| self.next_giant()) else {
+    pub(super) fn next_bounded(&mut self, load: &Load, now: Time) -> Option<JobId> {
+        let unheld = self.lane(Lane::Bounded).first();
+        let Some(id) = unheld.or_else(|| self.next_giant()) else {
             self.gate.refusal = Wait::Worker;
             return None;
         };
         let job = self.job(id);
-        let held = if guarded.is_some() {
+        let held = if unheld.is_some() {
             None
         } else {
             self.held_back(job)
@@ -113,16 +114,16 @@ impl Policy {
     /// connections. Otherwise they go last, and cover the tail of the longest other giants.
     fn next_giant(&self) -> Option<JobId> {
         let lane = self.lane(Lane::Giant);
-        let lone_first = self.builds_behind_a_list() && self.ordinary_work_is_queued();
-        if lone_first || lane.first() != lane.first_in_band(LONE_BAND) {
+        let alone_first = self.builds_behind_a_list() && self.ordinary_work_is_queued();
+        if alone_first || lane.first() != lane.first_in_band(ALONE_BAND) {
             return lane.first();
         }
-        lane.first_in_band(LONE_BAND + 1).or(lane.first())
+        lane.first_in_band(ALONE_BAND + 1).or(lane.first())
     }
 
-    /// Why a giant that the title does not need must wait for other kinds of work.
+    /// Why a giant or a suspect that the title does not need must wait for other kinds of work.
     pub(super) fn held_back(&self, job: &Job) -> Option<Wait> {
-        if self.is_holding_giants() {
+        if job.is_giant() && self.is_holding_giants() {
             return Some(Wait::FirstFrame);
         }
         if self.title_has_priority() && !job.slow {

@@ -4,21 +4,23 @@ use smallvec::SmallVec;
 
 use super::queue::{Entry, Order, UNGROUPED};
 use super::{
-    Attempt, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal, Urgency,
-    Verdict,
+    Attempt, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal, Submission,
+    Urgency,
 };
 
 /// A compile expected to take this long is a giant, whatever its size.
 const GIANT_SECONDS: f32 = 30.0;
 
 /// The band of giants that run alone and have no claim to go early. Other such giants follow it.
-pub(super) const LONE_BAND: u8 = 3;
+pub(super) const ALONE_BAND: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum State {
     /// It has no cost yet, which it gets once its programs are prepared.
     Unprepared,
     Ready,
+    /// It waits out a pause before its next try.
+    Resting,
     Running,
     Done,
 }
@@ -28,11 +30,13 @@ pub(super) enum Lane {
     Dispatch,
     Draw,
     Again,
-    Solo,
-    /// Subject to the giants' bounds but not to their hold: lone retries and the title's giants.
-    Guarded,
+    /// Last tries, and the suspects that the title waits for.
+    ByItself,
+    /// Under the giants' bounds but not their hold: the title's giants, and retries that run alone.
+    Bounded,
     Giant,
-    SoloGiant,
+    /// Giants' last tries and the other suspects, which wait until nothing else can start.
+    LastByItself,
     First,
     Unlisted,
     Later,
@@ -42,6 +46,8 @@ pub(super) enum Lane {
 pub(super) const LANES: usize = Lane::Predicted as usize + 1;
 
 pub(super) struct Job {
+    pub key: u64,
+    pub is_fleeting: bool,
     /// The costliest comes first once they are prepared.
     pub programs: SmallVec<[ProgramId; 2]>,
     pub state: State,
@@ -53,17 +59,27 @@ pub(super) struct Job {
     pub seconds: f32,
     pub arrival: u64,
     pub slow: bool,
-    pub stale: bool,
+    /// It has gone stale or keeps failing, so the title does not wait for it.
+    pub is_overdue: bool,
+    pub is_unasked: bool,
+    /// These two are its [`Standing`](super::Standing).
+    pub is_suspect: bool,
+    pub is_withheld: bool,
     pub released: bool,
-    place: Option<(Lane, ProgramId, Order)>,
+    /// Where it waits. The group and the order mean nothing without a lane.
+    lane: Option<Lane>,
+    group: ProgramId,
+    order: Order,
 }
 
 impl Job {
-    pub fn new(programs: SmallVec<[ProgramId; 2]>, need: Need, arrival: u64) -> Self {
+    pub fn new(programs: SmallVec<[ProgramId; 2]>, submission: Submission, arrival: u64) -> Self {
         Self {
+            key: submission.key,
+            is_fleeting: submission.is_fleeting,
             programs,
             state: State::Unprepared,
-            need,
+            need: submission.need,
             urgency: Urgency::Nobody,
             class: Class::Ordinary,
             attempt: Attempt::First,
@@ -71,9 +87,14 @@ impl Job {
             seconds: 0.0,
             arrival,
             slow: false,
-            stale: false,
+            is_overdue: false,
+            is_unasked: submission.is_unasked,
+            is_suspect: false,
+            is_withheld: false,
             released: false,
-            place: None,
+            lane: None,
+            group: UNGROUPED,
+            order: Order::FIRST,
         }
     }
 
@@ -81,13 +102,46 @@ impl Job {
         self.class != Class::Ordinary
     }
 
+    /// The company that its next try may keep. Nobody is kept waiting for a suspect's sake.
+    pub fn company(&self) -> Attempt {
+        if self.is_suspect && self.urgency == Urgency::Nobody {
+            Attempt::ByItself
+        } else {
+            self.attempt
+        }
+    }
+
     pub fn runs_alone(&self) -> bool {
-        self.class == Class::Heavy || self.attempt >= Attempt::Alone
+        self.class == Class::Heavy || self.company() >= Attempt::Alone
+    }
+
+    /// Nothing saved may be used for it, since that may be what went wrong before.
+    pub fn starts_from_scratch(&self) -> bool {
+        self.is_suspect || self.attempt != Attempt::First
+    }
+
+    /// The hand-off comes without it.
+    pub fn is_passed_over(&self) -> bool {
+        (self.is_giant() || self.is_overdue || self.is_withheld) && self.need != Need::Title
+    }
+
+    fn is_dormant(&self) -> bool {
+        self.is_withheld && self.is_unasked
+    }
+
+    fn entry(&self, job: JobId) -> Entry {
+        Entry {
+            group: self.group,
+            order: self.order,
+            job,
+            seconds: self.seconds,
+        }
     }
 
     /// Nobody has asked for it, and it may never be built.
     pub fn is_optional(&self, warm: bool) -> bool {
-        self.urgency == Urgency::Nobody && (self.need == Need::Predicted || !warm)
+        self.urgency == Urgency::Nobody
+            && (self.need == Need::Predicted || !warm || self.is_dormant())
     }
 }
 
@@ -99,13 +153,8 @@ impl Policy {
     /// The only way that a job changes, so that its lane and the tallies always follow it.
     pub(super) fn update(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
         let job = &mut self.jobs[id.0 as usize];
-        if let Some((lane, group, order)) = job.place.take() {
-            self.lanes[lane as usize].remove(Entry {
-                group,
-                order,
-                job: id,
-                seconds: job.seconds,
-            });
+        if let Some(lane) = job.lane.take() {
+            self.lanes[lane as usize].remove(job.entry(id));
         }
         self.tallies.count(job, self.rules.warm, -1);
         edit(job);
@@ -115,19 +164,13 @@ impl Policy {
         let Some(lane) = self.lane_for(job) else {
             return;
         };
-        let group = self.group_in(lane, job);
-        let order = self.order_in(lane, job);
-        let entry = Entry {
-            group,
-            order,
-            job: id,
-            seconds: job.seconds,
-        };
-        self.lanes[lane as usize].insert(entry, || self.caches.holder(group));
-        self.jobs[id.0 as usize].place = Some((lane, group, order));
+        let (group, order) = (self.group_in(lane, job), self.order_in(lane, job));
+        let job = &mut self.jobs[id.0 as usize];
+        (job.lane, job.group, job.order) = (Some(lane), group, order);
+        self.lanes[lane as usize].insert(job.entry(id), || self.caches.holder(group));
     }
 
-    /// Rule 17. With a shared cache, a program that has one pipeline needs no group.
+    /// With a shared cache, a program that has one pipeline needs no group.
     fn group_in(&self, lane: Lane, job: &Job) -> ProgramId {
         let has_groups =
             self.rules.affinity && matches!(lane, Lane::First | Lane::Unlisted | Lane::Later);
@@ -137,35 +180,41 @@ impl Policy {
     }
 
     fn lane_for(&self, job: &Job) -> Option<Lane> {
-        if job.state != State::Ready || job.released {
+        if job.state != State::Ready || job.released || job.is_dormant() {
             return None;
         }
         if job.is_optional(self.rules.warm) {
             // A guess is not worth a giant's minutes or a second try.
-            let plain = !job.is_giant() && job.attempt == Attempt::First;
+            let plain = !job.is_giant() && job.company() == Attempt::First;
             return (self.rules.warm && plain).then_some(Lane::Predicted);
         }
         let holdable = job.is_giant() && job.need != Need::Title;
-        Some(match (job.urgency, job.attempt) {
+        let is_awaited =
+            job.need == Need::Title || (self.title_awaits(job.need) && !job.is_withheld);
+        Some(match (job.urgency, job.company()) {
             (Urgency::Dispatch, _) => Lane::Dispatch,
-            (Urgency::Nobody, Attempt::Solo) if holdable => Lane::SoloGiant,
-            (_, Attempt::Solo) if holdable && self.is_holding_giants() => Lane::SoloGiant,
-            (_, Attempt::Solo) => Lane::Solo,
+            (Urgency::Nobody, Attempt::ByItself) if holdable || (job.is_suspect && !is_awaited) => {
+                Lane::LastByItself
+            }
+            (_, Attempt::ByItself) if holdable && self.is_holding_giants() => Lane::LastByItself,
+            (_, Attempt::ByItself) => Lane::ByItself,
             _ if holdable => Lane::Giant,
-            _ if job.is_giant() || job.runs_alone() => Lane::Guarded,
+            _ if job.is_giant() || job.runs_alone() => Lane::Bounded,
             (Urgency::Draw, _) => Lane::Draw,
             (_, Attempt::Again) => Lane::Again,
             _ => match job.need {
-                Need::Title | Need::Listed => Lane::First,
+                Need::Title => Lane::First,
+                _ if job.is_withheld => Lane::Later,
+                Need::Listed => Lane::First,
                 Need::Unlisted => Lane::Unlisted,
                 Need::Later | Need::Predicted => Lane::Later,
             },
         })
     }
 
-    /// Rules 13 and 16. Where all of a lane is awaited, the longest go first, which shortens the
-    /// tail. Behind the game, nothing says which of the start's unlisted pipelines play needs next,
-    /// so the shortest go first, which makes the most ready soonest. Otherwise the host's order holds.
+    /// Where all of a lane is awaited, the longest go first, which shortens the tail. Behind the
+    /// game, nothing says which of the start's unlisted pipelines play needs next, so the shortest
+    /// go first, which makes the most ready soonest. Otherwise the host's order holds.
     fn order_in(&self, lane: Lane, job: &Job) -> Order {
         let by_arrival = Order::by_arrival(job.arrival);
         let by_cost = |order: fn(f32) -> Order| {
@@ -177,7 +226,8 @@ impl Policy {
         };
         let awaited = self.rules.goal == Goal::FinishAll || self.title_awaits(job.need);
         match lane {
-            Lane::Guarded | Lane::Giant | Lane::SoloGiant => match job {
+            Lane::LastByItself if !job.is_giant() => by_arrival,
+            Lane::Bounded | Lane::Giant | Lane::LastByItself => match job {
                 Job {
                     urgency: Urgency::Draw,
                     ..
@@ -187,8 +237,8 @@ impl Policy {
                     need: Need::Listed, ..
                 } if self.builds_behind_a_list() => by_arrival.in_band(2),
                 // Each that runs alone waits for all other giants to end, so they go back to back.
-                _ if job.runs_alone() => by_cost(Order::longest_first).in_band(LONE_BAND),
-                _ => by_cost(Order::longest_first).in_band(LONE_BAND + 1),
+                _ if job.runs_alone() => by_cost(Order::longest_first).in_band(ALONE_BAND),
+                _ => by_cost(Order::longest_first).in_band(ALONE_BAND + 1),
             },
             Lane::First | Lane::Unlisted | Lane::Later if awaited => by_cost(Order::longest_first),
             Lane::Unlisted if job.arrival <= self.start_arrivals => by_cost(Order::shortest_first),
@@ -207,9 +257,10 @@ impl Policy {
     }
 
     fn admit_one(&mut self, id: JobId, estimate: Estimate) {
-        if estimate.verdict == Verdict::SetAside {
-            return self.refuse(id, Refusal::SetAside);
+        if self.refuse_if_set_aside(id) {
+            return;
         }
+        self.judge(id);
         // `max` also turns a NaN into the floor.
         let seconds = estimate.measured.unwrap_or(estimate.predicted).max(1e-6);
         let seconds = seconds.min(1e6);
@@ -223,9 +274,6 @@ impl Policy {
             (job.state, job.seconds, job.slow, job.class) = (State::Ready, seconds, slow, class);
             if let Some(costliest) = costliest {
                 job.programs.swap(0, costliest);
-            }
-            if estimate.verdict == Verdict::Suspect {
-                job.attempt = Attempt::Solo;
             }
         });
     }
@@ -253,8 +301,20 @@ impl Policy {
 
     pub(super) fn refuse(&mut self, id: JobId, why: Refusal) {
         self.stop_waiting(id);
-        self.update(id, |job| job.state = State::Done);
+        self.finish(id);
         self.notices.push_back(Notice::Refused(id, why));
+    }
+
+    pub(super) fn finish(&mut self, id: JobId) {
+        self.retries.forget(id);
+        self.update(id, |job| job.state = State::Done);
+    }
+
+    /// Forgets the tries that the job had as our own work.
+    pub(super) fn start_afresh(&mut self, id: JobId) {
+        self.end_rest(id);
+        self.retries.forget(id);
+        self.update(id, |job| (job.losses, job.is_overdue) = (0, false));
     }
 
     /// The host no longer wants this pipeline. A compile in flight runs to its end first.
@@ -264,6 +324,8 @@ impl Policy {
             return;
         }
         self.stop_waiting(id);
+        self.retries.forget(id);
+        self.in_doubt.remove(&id);
         self.notices.push_back(Notice::JobGone(id));
         for program in self.jobs.remove(id.0 as usize).programs {
             self.drop_user(program);

@@ -1,9 +1,9 @@
-//! Whether memory has room for a further giant (rules 9 and 21).
+//! Whether memory has room for a further giant.
 
 use std::time::Duration;
 
 use super::flights::Flight;
-use super::{Class, MemoryReading, Policy, Squeeze, Time};
+use super::{Class, MemoryReading, Policy, Pressure, Time};
 
 /// macOS gives fresh figures only a few times a second to all callers together.
 const PERIOD: Duration = Duration::from_secs(1);
@@ -32,9 +32,9 @@ pub(super) struct Memory {
 }
 
 impl Memory {
-    pub fn squeeze(&self) -> Squeeze {
+    pub fn pressure(&self) -> Pressure {
         self.reading
-            .map(|reading| reading.squeeze)
+            .map(|reading| reading.pressure)
             .unwrap_or_default()
     }
 
@@ -90,13 +90,15 @@ impl Policy {
         }
     }
 
+    /// A giant that has run this long is taken never to end.
+    pub(super) fn longest_giant(&self) -> Duration {
+        (self.rules.stale_compile).saturating_mul(HOLDING_STALE_PERIODS)
+    }
+
     /// Whether a giant of this class may start. The first never waits.
     pub(super) fn memory_has_room(&self, class: Class, now: Time) -> bool {
         let memory = &self.memory;
-        let patience = self
-            .rules
-            .stale_compile
-            .saturating_mul(HOLDING_STALE_PERIODS);
+        let patience = self.longest_giant();
         let held = memory.held_by_giants() >= VISIBLY_HELD || self.has_learned_bound();
         let counts = |flight: &&Flight| {
             flight.is_giant()
@@ -120,8 +122,8 @@ impl Policy {
             .giant_room
             .max(learned)
             .saturating_mul(1 + young.count() as u64);
-        memory
-            .reading
-            .is_none_or(|reading| reading.squeeze == Squeeze::None && reading.available >= needed)
+        memory.reading.is_none_or(|reading| {
+            reading.pressure == Pressure::Normal && reading.available >= needed
+        })
     }
 }

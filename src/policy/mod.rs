@@ -11,8 +11,11 @@
 //! `README.md` beside this file says why it cannot deadlock or starve.
 
 mod affinity;
+mod blame;
 mod caches;
 mod choice;
+mod docket;
+mod evidence;
 mod flights;
 mod giants;
 mod jobs;
@@ -22,6 +25,7 @@ mod outcomes;
 mod programs;
 mod progress;
 mod queue;
+mod retries;
 mod rules;
 #[cfg(test)]
 mod tests;
@@ -34,6 +38,8 @@ use slab::Slab;
 use smallvec::SmallVec;
 
 use caches::Caches;
+pub use docket::{Case, Cause, Docket, Standing};
+pub use evidence::{Activity, Death, Incident, Involved, Launch, Signal, Subject, Witness};
 use flights::Flight;
 use giants::Gate;
 use jobs::{Job, LANES, Lane, State};
@@ -43,6 +49,7 @@ use programs::{Program, Stage, Tier};
 pub use progress::Progress;
 use progress::Tallies;
 use queue::Queue;
+use retries::Retries;
 pub use rules::{Goal, MAX_WORKERS, Rules};
 pub use vocabulary::*;
 
@@ -69,6 +76,10 @@ pub struct Policy {
     spare_workers: usize,
     caches: Caches,
     gate: Gate,
+    retries: Retries,
+    docket: Docket,
+    /// The jobs that are suspects or withheld.
+    in_doubt: BTreeSet<JobId>,
     memory: Memory,
     tallies: Tallies,
     notices: VecDeque<Notice>,
@@ -83,6 +94,8 @@ pub struct Policy {
     start_arrivals: u64,
     listed: bool,
     sealed: bool,
+    /// The process is exiting, so only what a thread is blocked on starts.
+    exiting: bool,
     closed: bool,
 }
 
@@ -111,6 +124,9 @@ impl Policy {
             spare_workers: 0,
             caches,
             gate: Gate::new(holds),
+            retries: Retries::default(),
+            docket: Docket::default(),
+            in_doubt: BTreeSet::new(),
             memory: Memory::default(),
             tallies: Tallies::default(),
             notices: VecDeque::new(),
@@ -123,6 +139,7 @@ impl Policy {
             start_arrivals: u64::MAX,
             listed: false,
             sealed: false,
+            exiting: false,
             closed: false,
         }
     }
@@ -139,55 +156,79 @@ impl Policy {
         self.caches.add();
     }
 
-    pub fn submit(&mut self, programs: &[ProgramId], need: Need) -> JobId {
+    pub fn submit(&mut self, programs: &[ProgramId], mut submission: Submission) -> JobId {
         let mut programs = SmallVec::from_slice(programs);
         programs.sort_unstable();
         programs.dedup();
         let id = JobId(self.jobs.vacant_key() as u32);
-        let (mut unprepared, mut broken) = (false, None);
+        let (mut unprepared, mut refusal) = (false, None);
         for &program in &programs {
             self.add_user(program);
             match self.program(program).stage {
                 Stage::Prepared => {}
-                Stage::Broken => broken = Some(program),
+                Stage::Broken => refusal = Some(Refusal::Unprepared(program)),
+                Stage::SetAside => refusal = Some(Refusal::SetAside(Cause::Crashed)),
                 Stage::Queued | Stage::Preparing => {
                     self.waits.insert((program, id));
                     unprepared = true;
                 }
             }
         }
-        let job = Job::new(programs, self.note_need(need), self.next_arrival());
+        submission.need = self.note_need(submission.need);
+        let job = Job::new(programs, submission, self.next_arrival());
         self.tallies.count(&job, self.rules.warm, 1);
         if self.jobs.len() == self.jobs.capacity() {
             self.jobs.reserve_exact(growth(self.jobs.len()));
         }
         self.jobs.insert(job);
-        match broken {
-            Some(program) => self.refuse(id, Refusal::Unprepared(program)),
+        match refusal {
+            Some(refusal) => self.refuse(id, refusal),
             None if !unprepared => self.unestimated.push_back(id),
             None => self.hasten_programs_of(id),
         }
         id
     }
 
-    /// The pipeline was submitted again: the sooner need holds, and a release is taken back.
-    pub fn resubmit(&mut self, id: JobId, need: Need) {
-        let (need, arrival) = (self.note_need(need), self.next_arrival());
+    /// The pipeline was submitted again: the sooner need holds, and a release is taken back. The
+    /// exception is the host's word that it is not needed soon, which overrules a list.
+    pub fn resubmit(&mut self, id: JobId, submission: Submission) {
+        let (need, arrival) = (self.note_need(submission.need), self.next_arrival());
         let job = self.job(id);
-        if need < job.need || job.released {
+        let is_adopted = job.is_unasked && !submission.is_unasked;
+        let need = match (job.need, need) {
+            (_, Need::Later) if is_adopted => Need::Later,
+            (Need::Later, _) if submission.is_unasked => Need::Later,
+            _ => need.min(job.need),
+        };
+        if need != job.need || job.released {
             self.update(id, |job| {
-                (job.need, job.arrival, job.released) = (need.min(job.need), arrival, false)
+                (job.need, job.arrival, job.released) = (need, arrival, false)
             });
             self.hasten_programs_of(id);
         }
+        if is_adopted {
+            self.adopt(id);
+        }
     }
 
-    /// A draw went without the pipeline, or a dispatch is blocked on it (rule 11).
+    /// The host has submitted what was our own work until now.
+    fn adopt(&mut self, id: JobId) {
+        self.update(id, |job| job.is_unasked = false);
+        if matches!(self.job(id).state, State::Ready | State::Resting) {
+            self.start_afresh(id);
+            if !self.refuse_if_set_aside(id) {
+                self.judge(id);
+            }
+        }
+    }
+
+    /// A draw went without the pipeline, or a dispatch is blocked on it.
     pub fn ask(&mut self, id: JobId, urgency: Urgency) {
         let job = self.job(id);
         if self.rules.promote && urgency > job.urgency && job.state != State::Done {
             let arrival = self.next_arrival();
             self.update(id, |job| (job.urgency, job.arrival) = (urgency, arrival));
+            self.end_rest(id);
             self.hasten_programs_of(id);
         }
     }
@@ -208,9 +249,16 @@ impl Policy {
         self.hand_off(now);
     }
 
-    /// Nothing more starts (rule 23).
-    pub fn close(&mut self) {
+    /// The process is exiting under us. Other threads may still block on a pipeline until it ends.
+    pub fn wind_down(&mut self, now: Time) {
+        self.exiting = true;
+        self.note_hung_at_quit(now);
+    }
+
+    /// Nothing more starts.
+    pub fn close(&mut self, now: Time) {
         self.closed = true;
+        self.note_hung_at_quit(now);
     }
 
     pub fn next_notice(&mut self) -> Option<Notice> {
@@ -223,7 +271,12 @@ impl Policy {
             .flights
             .iter()
             .filter_map(|flight| self.goes_stale(flight));
-        let timers = [self.hold_ends(), self.stall_due(), self.memory_due()];
+        let timers = [
+            self.hold_ends(),
+            self.stall_due(),
+            self.memory_due(),
+            self.retries.next_deadline(now),
+        ];
         expiries
             .chain(timers.into_iter().flatten())
             .min()

@@ -12,7 +12,9 @@ const MAX_DEPTH: usize = 64;
 pub enum Nested {
     /// Do this inside the current task, then ask again.
     Run(Task),
-    /// Another worker is on it: ask again when any task has ended.
+    /// The pipeline's state has just changed: carry out the policy's decisions, then ask again.
+    LookAgain,
+    /// Another worker is on it, or it rests: ask again after the next decision.
     Wait,
     /// The pipeline waits for this very task, or the chain is too deep.
     Cycle,
@@ -40,9 +42,14 @@ impl Policy {
         let work = match job.state {
             State::Ready => Some(Work::Compile(id)),
             State::Unprepared => queued.map(|&id| Work::Prepare(id)),
-            State::Running | State::Done => None,
+            State::Resting | State::Running | State::Done => None,
         };
         if let Some(work) = work {
+            if let Work::Compile(id) = work
+                && (self.refuse_if_set_aside(id) || self.rest_in_outage(id, now))
+            {
+                return Nested::LookAgain;
+            }
             return Nested::Run(self.start(worker, work, now));
         }
         if self.waits_for(id, worker) {

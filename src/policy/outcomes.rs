@@ -1,25 +1,26 @@
-//! What follows when a task ends (rules 10, 15 and 21).
+//! What follows when a task ends.
 
 use super::flights::Flight;
 use super::jobs::State;
 use super::{
-    Attempt, CacheUse, Fate, JobId, Notice, Outcome, Policy, ProgramFacts, Refusal, Time, Urgency,
+    Attempt, CacheUse, Cause, Fate, Incident, JobId, Notice, Outcome, Policy, ProgramFacts, Time,
     Work, WorkerId,
 };
-
-/// Further tries for a compile that a dispatch is blocked on. They end, because waiting for ever
-/// would be a hang.
-const DISPATCH_TRIES: u8 = 3;
-
-/// Pipelines that must each kill the service before their program is blamed. One might be the
-/// fault of its own state or constants.
-const STRIKES: u8 = 2;
 
 impl Policy {
     /// The worker's preparation ended; `None` if the program is unusable.
     pub fn prepared(&mut self, worker: WorkerId, facts: Option<ProgramFacts>, now: Time) {
         if let Some(Work::Prepare(id)) = self.land(worker, now).map(|flight| flight.task.work) {
+            self.acquit(Work::Prepare(id));
             self.end_preparing(id, facts);
+        }
+    }
+
+    /// The worker could not use our copy of a program, so the host's own is prepared in its place.
+    pub fn prepare_again(&mut self, worker: WorkerId, now: Time) {
+        if let Some(Work::Prepare(id)) = self.land(worker, now).map(|flight| flight.task.work) {
+            self.queue_preparation(id);
+            self.forget_if_unused(id);
         }
     }
 
@@ -41,37 +42,23 @@ impl Policy {
         if outcome != Outcome::Built && flight.task.cache != CacheUse::Private {
             self.spoil_cache(worker);
         }
-        if outcome == Outcome::Lost && !flight.mourned {
-            self.mourn(&flight);
+        if outcome == Outcome::Lost && !flight.death_counted {
+            self.count_service_death(&flight);
+        }
+        if self.job(id).is_overdue && outcome != Outcome::Untried {
+            self.update(id, |job| job.is_overdue = false);
         }
 
-        let fate = match outcome {
-            Outcome::Built => {
-                self.tallies.calibrate(self.job(id).seconds, took);
-                self.prove_programs_of(id);
-                if let Some(&program) = self.job(id).programs.first() {
-                    self.program_mut(program).took =
-                        Some(took.as_secs_f32() / if flight.warm { 1.0 } else { 2.0 });
-                }
-                if flight.is_giant() {
-                    self.memory.note_giant_built();
-                }
-                Fate::Built
+        let fate = self.fate_of(id, outcome, &flight, now);
+        if let Fate::Retried(attempt) = fate {
+            self.update(id, |job| (job.state, job.attempt) = (State::Ready, attempt));
+            if outcome != Outcome::Untried {
+                self.back_off(id, now);
             }
-            Outcome::Lost | Outcome::Unclear if self.rules.service => {
-                self.after_loss(id, outcome, &flight)
-            }
-            // Our own concurrency may be the cause, on any driver.
-            Outcome::OutOfMemory => self.after_loss(id, outcome, &flight),
-            _ => Fate::Failed,
-        };
-        self.update(id, |job| {
-            job.stale = false;
-            (job.state, job.attempt) = match fate {
-                Fate::Retried(attempt) => (State::Ready, attempt),
-                _ => (State::Done, job.attempt),
-            };
-        });
+        } else {
+            self.finish(id);
+            self.learn_from(id, fate);
+        }
         if self.job(id).released {
             self.release(id);
             return Fate::Released;
@@ -79,12 +66,72 @@ impl Policy {
         fate
     }
 
+    fn fate_of(&mut self, id: JobId, outcome: Outcome, flight: &Flight, now: Time) -> Fate {
+        let job = self.job(id);
+        match outcome {
+            Outcome::Built => {
+                self.note_built(id, flight, now);
+                Fate::Built
+            }
+            Outcome::Untried => Fate::Retried(job.attempt),
+            // The host submitted it meanwhile, and gets a try with its own code.
+            _ if flight.task.is_unasked && !job.is_unasked => {
+                self.start_afresh(id);
+                Fate::Retried(Attempt::Again)
+            }
+            // What we saved may be the cause, and a retry goes without it.
+            Outcome::FailedWithSavedState if !job.is_unasked && !flight.task.from_scratch => {
+                Fate::Retried(Attempt::Again)
+            }
+            Outcome::Lost | Outcome::Unclear if self.rules.service => {
+                self.after_loss(id, outcome, flight, now)
+            }
+            // Our own concurrency may be the cause, on any driver.
+            Outcome::OutOfMemory => self.after_loss(id, outcome, flight, now),
+            Outcome::Lost => Fate::GivenUp,
+            Outcome::Unclear | Outcome::Failed | Outcome::FailedWithSavedState => Fate::Failed,
+        }
+    }
+
+    fn note_built(&mut self, id: JobId, flight: &Flight, now: Time) {
+        let took = now.saturating_sub(flight.started);
+        self.tallies.calibrate(self.job(id).seconds, took);
+        for program in &self.jobs[id.0 as usize].programs {
+            let is_sound = &mut self.programs[program.0 as usize].is_sound;
+            self.programs_built += usize::from(!*is_sound);
+            *is_sound = true;
+        }
+        if let Some(&program) = self.job(id).programs.first() {
+            self.program_mut(program).took =
+                Some(took.as_secs_f32() / if flight.warm { 1.0 } else { 2.0 });
+        }
+        if flight.is_giant() {
+            self.memory.note_giant_built();
+        }
+    }
+
+    fn learn_from(&mut self, id: JobId, fate: Fate) {
+        let job = self.job(id);
+        match (fate, job.is_unasked) {
+            (Fate::Built, _) | (Fate::Failed, false) => self.acquit(Work::Compile(id)),
+            (Fate::Killer, false) => self.record(Incident::KilledService(
+                self.subject(job),
+                self.docket.launch(),
+            )),
+            // Our copy of its code may be at fault, so this is no proof against the host's.
+            (Fate::Killer, true) => {
+                self.record(Incident::Withheld(self.subject(job), Cause::KilledService));
+            }
+            _ => {}
+        }
+    }
+
     /// Counts one death once, although every compile in flight reports it.
-    fn mourn(&mut self, lost: &Flight) {
+    fn count_service_death(&mut self, lost: &Flight) {
         let mut giants = usize::from(lost.is_giant());
         let mut stale_giant = lost.is_giant() && lost.stale;
-        for flight in self.flights.iter_mut().filter(|flight| !flight.mourned) {
-            flight.mourned = true;
+        for flight in (self.flights.iter_mut()).filter(|flight| !flight.death_counted) {
+            flight.death_counted = true;
             giants += usize::from(flight.is_giant());
             stale_giant |= flight.is_giant() && flight.stale;
         }
@@ -93,59 +140,5 @@ impl Policy {
             self.memory.note_too_little();
         }
         self.lower_bound(giants);
-    }
-
-    fn prove_programs_of(&mut self, id: JobId) {
-        for program in &self.jobs[id.0 as usize].programs {
-            let proven = &mut self.programs[program.0 as usize].proven;
-            self.programs_built += usize::from(!*proven);
-            *proven = true;
-        }
-    }
-
-    fn after_loss(&mut self, id: JobId, outcome: Outcome, flight: &Flight) -> Fate {
-        let alone_tries = self.rules.alone_tries;
-        let job = &mut self.jobs[id.0 as usize];
-        let solo = flight.task.attempt == Attempt::Solo;
-        let blocked = job.urgency == Urgency::Dispatch;
-        if solo && flight.disturbed && !blocked && job.losses > 0 {
-            // What joined it may be the cause, so this try does not count.
-            return Fate::Retried(Attempt::Solo);
-        }
-        job.losses += 1;
-        let lone_try = job.losses - u8::from(!job.is_giant());
-        if lone_try <= alone_tries + if blocked { DISPATCH_TRIES } else { 0 } {
-            return Fate::Retried(match lone_try {
-                _ if solo => Attempt::Solo,
-                0 => Attempt::Again,
-                _ if lone_try < alone_tries => Attempt::Alone,
-                _ => Attempt::Solo,
-            });
-        }
-        if outcome != Outcome::Lost || !solo || flight.crowded || flight.disturbed {
-            return Fate::Failed;
-        }
-        for program in &job.programs {
-            let strikes = &mut self.programs[program.0 as usize].strikes;
-            *strikes = strikes.saturating_add(1);
-        }
-        Fate::Killer
-    }
-
-    /// Fails a pipeline whose every untried program has killed the service before.
-    pub(super) fn refuse_if_doomed(&mut self, id: JobId) -> bool {
-        let job = self.job(id);
-        let unproven = || {
-            job.programs
-                .iter()
-                .copied()
-                .filter(|&id| !self.program(id).proven)
-        };
-        let doomed = job.urgency != Urgency::Dispatch
-            && unproven().all(|id| self.program(id).strikes >= STRIKES);
-        let killer = unproven().next().filter(|_| doomed);
-        killer
-            .inspect(|&killer| self.refuse(id, Refusal::KillerProgram(killer)))
-            .is_some()
     }
 }

@@ -1,4 +1,4 @@
-//! The preparation: programs, and the pipelines that wait for them (rules 4 and 19).
+//! The preparation: programs, and the pipelines that wait for them.
 
 use super::jobs::{Job, State};
 use super::{JobId, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
@@ -41,16 +41,17 @@ pub(super) enum Stage {
     Preparing,
     Prepared,
     Broken,
+    /// Translating it took the process down at earlier starts.
+    SetAside,
 }
 
 pub(super) struct Program {
+    pub key: u64,
     pub stage: Stage,
     pub tier: Tier,
     pub facts: ProgramFacts,
-    /// Some pipeline with it was built, so it does not kill the service every time.
-    pub proven: bool,
-    /// Pipelines with it that killed the service by themselves.
-    pub strikes: u8,
+    /// Some pipeline with it was built in this start.
+    pub is_sound: bool,
     /// Seconds that the last pipeline to follow it took, not counting its library.
     pub took: Option<f32>,
     arrival: u64,
@@ -69,27 +70,33 @@ impl Policy {
 
     /// A new program, to be named next in [`Self::submit`] or [`Self::keep_program`]. With
     /// `facts`, it needs no preparation.
-    pub fn add_program(&mut self, facts: Option<ProgramFacts>) -> ProgramId {
-        let (arrival, tier) = (self.next_arrival(), Tier::Predicted);
+    pub fn add_program(&mut self, key: u64, facts: Option<ProgramFacts>) -> ProgramId {
+        let arrival = self.next_arrival();
         let id = ProgramId(self.programs.insert(Program {
-            stage: if facts.is_some() {
-                Stage::Prepared
-            } else {
-                Stage::Queued
-            },
-            tier,
+            key,
+            stage: Stage::Prepared,
+            tier: Tier::Predicted,
             facts: facts.unwrap_or_default(),
-            proven: false,
-            strikes: 0,
+            is_sound: false,
             took: None,
             arrival,
             users: 0,
             kept: false,
         }) as u32);
-        if facts.is_none() {
-            self.preparations.insert((tier, arrival, id));
+        match facts {
+            Some(_) => {}
+            None if self.translation_is_set_aside(key) => {
+                self.program_mut(id).stage = Stage::SetAside
+            }
+            None => self.queue_preparation(id),
         }
         id
+    }
+
+    pub(super) fn queue_preparation(&mut self, id: ProgramId) {
+        let program = &mut self.programs[id.0 as usize];
+        program.stage = Stage::Queued;
+        (self.preparations).insert((program.tier, program.arrival, id));
     }
 
     /// Prepares the program whether or not a pipeline uses it, and never forgets it.
@@ -107,7 +114,7 @@ impl Policy {
         self.forget_if_unused(id);
     }
 
-    fn forget_if_unused(&mut self, id: ProgramId) {
+    pub(super) fn forget_if_unused(&mut self, id: ProgramId) {
         let program = self.program(id);
         if program.users == 0 && !program.kept && program.stage != Stage::Preparing {
             let program = self.programs.remove(id.0 as usize);

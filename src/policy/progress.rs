@@ -1,4 +1,4 @@
-//! How much is left, and when that is the hand-off (rules 5 and 18).
+//! How much is left, and when that is the hand-off.
 
 use std::time::Duration;
 
@@ -50,8 +50,7 @@ impl Tallies {
         if job.released || job.is_optional(warm) {
             return;
         }
-        let passed_over = (job.is_giant() || job.stale) && job.need != Need::Title;
-        let tally = &mut self.by_need[job.need as usize][usize::from(passed_over)];
+        let tally = &mut self.by_need[job.need as usize][usize::from(job.is_passed_over())];
         let seconds = f64::from(job.seconds) * sign as f64;
         tally.jobs += sign;
         tally.seconds += seconds;
@@ -61,7 +60,7 @@ impl Tallies {
                 tally.done += sign;
                 tally.seconds_done += seconds;
             }
-            State::Ready | State::Running => {}
+            State::Ready | State::Resting | State::Running => {}
         }
     }
 

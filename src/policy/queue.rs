@@ -1,4 +1,4 @@
-//! One lane's waiting jobs, grouped by the program that they share (rule 17).
+//! One lane's waiting jobs, grouped by the program that they share.
 
 use std::collections::BTreeSet;
 
@@ -14,7 +14,7 @@ pub(super) const UNGROUPED: ProgramId = ProgramId(u32::MAX);
 pub(super) struct Order(u64);
 
 impl Order {
-    const FIRST: Self = Self(0);
+    pub const FIRST: Self = Self(0);
     const SHORTEST_FIRST: u64 = 1 << 54;
     const BY_ARRIVAL: u64 = 1 << 55;
 

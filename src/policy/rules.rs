@@ -22,52 +22,61 @@ pub struct Rules {
     pub workers: usize,
     /// Requests that the compiler service takes at once; `workers` where there is none.
     pub connections: usize,
-    /// The service rules: 5, 6, 7, 10 and 21.
+    /// Compiles go through a service that can die: giants are bounded and held, and a lost compile
+    /// is tried again.
     pub service: bool,
-    /// Rule 1.
+    /// The driver compiles on threads of its own, so a crash there may be a compile's doing.
+    pub compiles_elsewhere: bool,
+    /// Each worker has a pipeline cache of its own.
     pub worker_caches: bool,
     /// Caches hold Metal libraries, which take memory, stay failed and race when specialized.
     pub caches_hold_libraries: bool,
     /// Programs that a cache may hold, for each worker that uses it, before it is renewed.
     pub cache_programs: usize,
-    /// Predicted pipelines stop once this many programs are built, so that they do not push
-    /// needed ones out of a capped disk cache.
+    /// Guesses stop once this many programs are built, so that they do not push needed ones out of
+    /// a capped disk cache.
     pub optional_programs: Option<usize>,
-    /// Rule 6.
+    /// The most giants in flight.
     pub giant_compiles: usize,
+    /// The size of program that makes a giant.
     pub giant_words: u32,
-    /// Rule 7.
+    /// Giants wait for this many frames, but no longer than `giant_hold` after the hand-off.
     pub giant_hold_presents: u32,
     pub giant_hold: Duration,
-    /// Rule 9, in bytes.
+    /// The bytes of available memory that each further giant needs.
     pub giant_room: u64,
+    /// Past either of these, a giant is heavy and runs alone.
     pub heavy_weight: f32,
     pub heavy_words: u32,
-    /// Rule 10.
+    /// Tries alone that a lost compile gets. The last is by itself.
     pub alone_tries: u8,
-    /// Rule 12.
+    /// How long a task may keep others back.
     pub stale_compile: Duration,
-    /// Rule 13.
+    /// What an earlier start found slower than this starts early.
     pub slow_first: Duration,
-    /// Rule 14.
+    /// A compile that takes this long is reported, and so is a stall of this length.
     pub slow_compile: Duration,
     pub stall: Duration,
     /// Whether anything is built before it is asked for.
     pub warm: bool,
-    /// Compile time allowed for predicted pipelines.
+    /// Compile time allowed for guesses.
     pub predict: Duration,
-    /// Rule 11.
+
+    // The rest are always on, but in the model's baselines.
+    /// A pipeline moves up when a draw or a dispatch asks for it.
     pub promote: bool,
-    /// Rule 16.
+    /// Lanes are ordered by estimated cost, rather than by arrival.
     pub order_by_cost: bool,
-    /// Rule 17.
+    /// Pipelines that share a program go to the cache that has it.
     pub affinity: bool,
-    /// Rule 18.
+    /// With a list, the hand-off waits for the list alone.
     pub needed_first: bool,
-    /// Rule 19.
+    /// Compiling starts while programs are still being prepared.
     pub overlap: bool,
-    /// Rule 20.
+    /// Behind the game, a worker and a connection stay free for a blocked dispatch.
     pub keep_room: bool,
-    /// Rule 21.
+    /// The giants' bound and their room are learned from deaths and memory readings.
     pub learn_bound: bool,
+    /// Retries pause, check for an outage, and wait one out.
+    pub back_off: bool,
 }

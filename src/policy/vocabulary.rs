@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::{Cause, Incident};
+
 /// Time since the start, on a clock that stands still while the machine sleeps.
 pub type Time = Duration;
 
@@ -60,15 +62,16 @@ pub struct ProgramFacts {
     pub specialized_array: bool,
 }
 
-/// What earlier starts say about the risk of compiling a pipeline.
+/// A pipeline as it is submitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verdict {
-    #[default]
-    Clean,
-    /// It was in flight when the process died.
-    Suspect,
-    /// It was shown to take the process or the service down.
-    SetAside,
+pub struct Submission {
+    /// Names it in the docket.
+    pub key: u64,
+    /// The key lasts for this start only.
+    pub is_fleeting: bool,
+    pub need: Need,
+    /// It is our own work, from a list or a guess, and not the host's request.
+    pub is_unasked: bool,
 }
 
 /// What is expected of one pipeline's compile.
@@ -77,19 +80,29 @@ pub struct Estimate {
     pub predicted: f32,
     /// Seconds that it took at an earlier start.
     pub measured: Option<f32>,
-    pub verdict: Verdict,
 }
 
 /// The company that a compile may keep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Attempt {
     First,
-    /// An ordinary compile's immediate second try.
+    /// A further try in any company.
     Again,
-    /// No giant, heavy or other lone compile beside it.
+    /// No giant beside it, and no other compile that runs alone.
     Alone,
     /// Nothing beside it, so that a failure is its own.
-    Solo,
+    ByItself,
+}
+
+/// When a compile's worker makes a control: a trivial compile, to see whether compiling works at
+/// all. It reports each one to [`Policy::controlled`](super::Policy::controlled).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Control {
+    None,
+    /// After an outcome that [may pass](Outcome::may_pass).
+    AfterLoss,
+    /// Before the compile as well.
+    Before,
 }
 
 /// The pipeline cache that a compile gets.
@@ -131,6 +144,13 @@ pub struct Task {
     pub urgency: Urgency,
     pub attempt: Attempt,
     pub cache: CacheUse,
+    pub control: Control,
+    /// An earlier try in this start failed.
+    pub is_retry: bool,
+    /// Nothing that an earlier start saved may be used for it.
+    pub from_scratch: bool,
+    /// The host has not submitted it.
+    pub is_unasked: bool,
     pub waited_for: Wait,
     /// It runs behind the game, at the lower priority.
     pub behind: bool,
@@ -145,7 +165,19 @@ pub enum Outcome {
     /// The driver does not say whether another try could work.
     Unclear,
     OutOfMemory,
+    /// Another try would end the same way.
     Failed,
+    /// The same, unless the cause is in a cache, archive or translation that we saved.
+    FailedWithSavedState,
+    /// The control that came first failed, so the driver never saw the pipeline.
+    Untried,
+}
+
+impl Outcome {
+    /// Whether the cause may be a fault that passes.
+    pub fn may_pass(self) -> bool {
+        matches!(self, Self::Lost | Self::Unclear | Self::OutOfMemory)
+    }
 }
 
 /// What becomes of a pipeline after a compile.
@@ -154,6 +186,8 @@ pub enum Fate {
     Built,
     Retried(Attempt),
     Failed,
+    /// It has no tries left, but the fault may pass, so a new request deserves new ones.
+    GivenUp,
     /// It killed the service with nothing beside it, and has no tries left.
     Killer,
     /// The host released it meanwhile.
@@ -164,9 +198,7 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Unprepared(ProgramId),
-    /// Other pipelines showed that this program kills the service.
-    KillerProgram(ProgramId),
-    SetAside,
+    SetAside(Cause),
 }
 
 /// Something that the policy's caller should act on or log.
@@ -187,6 +219,14 @@ pub enum Notice {
     /// A worker is stuck: start another, then call [`Policy::add_worker`](super::Policy::add_worker).
     WorkerWanted,
     BoundLowered(usize),
+    /// A listed pipeline will not be built unless the host submits it.
+    Withheld(JobId),
+    /// A control failed, so compiles wait.
+    OutageBegan,
+    /// A control passed again, after this long.
+    OutageEnded(Duration),
+    /// To be saved for later starts.
+    Incident(Box<Incident>),
     JobGone(JobId),
     ProgramGone(ProgramId),
 }
@@ -195,14 +235,17 @@ pub enum Notice {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MemoryReading {
     pub available: u64,
-    pub squeeze: Squeeze,
+    pub pressure: Pressure,
 }
 
-/// The system's memory pressure.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Squeeze {
+/// How short memory is: the kernel's word on macOS, and judged from what is left elsewhere.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Pressure {
+    /// There is room.
     #[default]
-    None,
+    Normal,
+    /// Less than a tenth is left, and less than 1 GiB.
     Warning,
+    /// Less than a thirty-second is left, and less than 256 MiB.
     Critical,
 }

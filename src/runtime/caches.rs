@@ -1,4 +1,4 @@
-//! The pipeline caches that the policy's decisions refer to (rules 1 and 2).
+//! The pipeline caches that the policy's decisions refer to.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use super::shared::Shared;
 use super::sync::Mutex;
 use crate::Config;
 use crate::policy::{CacheUse, WorkerId};
-use crate::vulkan::{Cache, Device, DriverKind};
+use crate::vulkan::{Cache, Device};
 
 pub(super) struct Caches {
     per_worker: bool,
@@ -25,8 +25,11 @@ pub(super) struct CacheSlot {
 }
 
 #[derive(Clone, Default)]
-struct Held {
-    cache: Option<Arc<Cache>>,
+pub(super) struct Held {
+    /// `None` if the driver cannot make one, which only makes compiles slower.
+    pub cache: Option<Arc<Cache>>,
+    /// It began with what an earlier start saved.
+    pub is_saved: bool,
     saw_failure: bool,
 }
 
@@ -52,12 +55,12 @@ impl Caches {
         slots[place].clone()
     }
 
-    /// What to save: one cache's data, or each worker's on MoltenVK, where merging frees twice.
+    /// What to save: one cache's data, or each worker's where they cannot be merged.
     pub fn data(&self, device: &Device) -> Result<Vec<Vec<u8>>, vk::Result> {
         let slots = self.slots.lock().clone();
         let held = slots.iter().map(|slot| slot.held.lock().clone());
-        if device.profile().kind == DriverKind::MoltenVk {
-            // It saves a failed library too, and then refuses to load the cache.
+        if device.profile().traits().caches_hold_libraries {
+            // The driver saves a failed library too, and then refuses to load the cache.
             let sound = held.map(|held| held.cache.filter(|_| !held.saw_failure));
             return sound
                 .map(|cache| cache.map_or(Ok(Vec::new()), |cache| cache.data()))
@@ -79,36 +82,33 @@ impl Caches {
 }
 
 impl CacheSlot {
-    /// `None` if the driver cannot make a cache, which only makes the compile slower.
-    pub fn lend(&self, shared: &Shared, device: &Device, how: CacheUse) -> Option<Arc<Cache>> {
-        if how == CacheUse::Private {
-            return device.create_cache(&[], true).ok().map(Arc::new);
-        }
-        let _making = self.making.lock();
-        let held = self.held.lock().cache.clone();
-        if how == CacheUse::Kept && held.is_some() {
-            return held;
-        }
-        let past = &shared.past;
-        // Saving reads the cache from another thread.
-        let one_user = self.one_user && !past.saves_cache;
-        let cache = if past.saves_cache && held.is_none() {
-            let place = if shared.profile.kind == DriverKind::MoltenVk {
-                self.place
-            } else {
-                0
-            };
-            past.with_saved_cache(place, |data| device.create_cache(data, one_user))
-        } else {
-            device.create_cache(&[], one_user)
-        };
-        let cache = cache.ok().map(Arc::new);
-        // Compiles that are still using the old one keep it alive.
-        *self.held.lock() = Held {
-            cache: cache.clone(),
+    pub fn lend(&self, shared: &Shared, device: &Device, how: CacheUse) -> Held {
+        let create = |data: &[u8], one_user| Held {
+            cache: device.create_cache(data, one_user).ok().map(Arc::new),
+            is_saved: !data.is_empty(),
             saw_failure: false,
         };
-        cache
+        if how == CacheUse::Private {
+            return create(&[], true);
+        }
+        let _making = self.making.lock();
+        let held = self.held.lock().clone();
+        if how == CacheUse::Kept && held.cache.is_some() {
+            return held;
+        }
+        let saved = &shared.saved;
+        // Saving reads the cache from another thread.
+        let one_user = self.one_user && !saved.saves_cache;
+        let new = if saved.saves_cache && held.cache.is_none() {
+            let is_saved_apart = shared.profile.traits().caches_hold_libraries;
+            let place = if is_saved_apart { self.place } else { 0 };
+            saved.with_saved_cache(place, |data| create(data, one_user))
+        } else {
+            create(&[], one_user)
+        };
+        // Compiles that are still using the old one keep it alive.
+        *self.held.lock() = new.clone();
+        new
     }
 
     pub fn note_failure(&self, how: CacheUse) {

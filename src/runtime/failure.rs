@@ -27,7 +27,8 @@ pub enum FailureKind {
     DeviceLost,
     /// The host's closure panicked.
     Panicked,
-    /// It is known to take the process or the compiler service down.
+    /// It was shown to take the process or the compiler service down. The
+    /// [verdict](crate::Precompiler::verdicts) lapses after some starts, or when the game changes.
     SetAside,
     /// A closure or translator asked for a pipeline that waits for it in turn.
     Cycle,

@@ -7,8 +7,8 @@ use ash::vk;
 use crate::Config;
 use crate::cost::Analysis;
 use crate::description::{Description, Objects};
-use crate::policy::{Estimate, Need, Outcome, Policy, ProgramFacts};
-use crate::vulkan::{Device, DriverKind};
+use crate::policy::{Estimate, Outcome, Policy, ProgramFacts, Submission};
+use crate::vulkan::{Device, DriverKind, Scrutiny};
 
 impl Device {
     /// Takes a pipeline through each step that a worker would, and destroys it.
@@ -21,7 +21,7 @@ impl Device {
             assert!(seconds.is_finite() && seconds > 0.0, "{seconds} s");
             code.push(Some(words));
         }
-        self.check(description, &code).ok()?;
+        self.check(description, &code, Scrutiny::Full).ok()?;
         let (objects, cache) = (Objects::default(), vk::PipelineCache::null());
         // SAFETY: the objects are this device's, the code is checked, and nothing uses the pipeline.
         unsafe {
@@ -39,13 +39,16 @@ impl Config {
     pub fn schedule_for_fuzzing(&self) {
         let mut policy = Policy::new(self.rules(DriverKind::MoltenVk, None));
         for words in [100, 200_000, 200_000, u32::MAX] {
-            let program = policy.add_program(Some(ProgramFacts {
-                words,
-                weight: 1.0,
-                seconds: 1.0,
-                specialized_array: false,
-            }));
-            policy.submit(&[program], Need::Unlisted);
+            let program = policy.add_program(
+                words.into(),
+                Some(ProgramFacts {
+                    words,
+                    weight: 1.0,
+                    seconds: 1.0,
+                    specialized_array: false,
+                }),
+            );
+            policy.submit(&[program], Submission::default());
         }
         policy.seal();
         let mut now = Duration::from_secs(1);

@@ -1,58 +1,68 @@
-//! The thread that destroys what was released. MoltenVK destroys a pipeline under a lock that a
-//! compile can hold for minutes, so neither the host nor the timekeeper does it.
+//! The thread for slow chores. MoltenVK destroys a pipeline under a lock that a compile can hold
+//! for minutes, a large cache takes long to read, and the host's destructors may do anything.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::build::Workshop;
+use super::factory::Factory;
 use super::failure::contain;
-use super::request::Closure;
+use super::request::Create;
 use super::shared::Shared;
-use super::sync::{mpsc, thread};
+use super::sync::{channel, thread};
 use super::table::{JobEntry, Table};
 use crate::description::Program;
 
-/// Rubbish comes in bursts, and waking us for each piece would cost its sender more than the rest
-/// of a pipeline's scheduling.
+/// Chores come in bursts, and waking us for each would cost its sender more than the rest of a
+/// pipeline's scheduling.
 const GATHERING: Duration = Duration::from_millis(1);
 
-pub(super) enum Rubbish {
-    Job(JobEntry),
-    Closure(Arc<Closure>),
-    Program(Program),
+pub(super) enum Chore {
+    DropJob(JobEntry),
+    DropClosure(Arc<Create>),
+    DropProgram(Program),
+    SaveCache,
     /// The last that is sent.
-    Everything(Box<Table>),
+    ClearOut(Box<Table>),
 }
 
-pub(super) fn run(shared: &Shared, workshop: &Workshop, bin: mpsc::Receiver<Rubbish>) {
-    while let Ok(first) = bin.recv() {
-        for rubbish in std::iter::once(first).chain(bin.try_iter()) {
-            match rubbish {
-                Rubbish::Job(mut entry) => {
-                    if let Some(made) = entry.made.take() {
-                        workshop.destroy(*made);
-                    }
-                    discard(entry);
-                }
-                Rubbish::Closure(closure) => discard(closure),
-                Rubbish::Program(program) => discard(program),
-                Rubbish::Everything(table) => return clear_out(shared, workshop, *table),
-            }
-        }
+pub(super) fn run(shared: &Shared, factory: &Factory, chores: channel::Receiver<Chore>) {
+    let after_a_burst = || {
         thread::sleep(GATHERING);
+        chores.recv()
+    };
+    while let Ok(chore) = chores.try_recv().or_else(|_| after_a_burst()) {
+        match chore {
+            Chore::DropJob(mut entry) => {
+                if let Some(created) = entry.created.take() {
+                    factory.destroy(*created);
+                }
+                drop_job(entry);
+            }
+            Chore::DropClosure(create) => discard(create),
+            Chore::DropProgram(program) => discard(program),
+            // It logs, and the subscriber may panic.
+            Chore::SaveCache => _ = contain(|| shared.saved.save_cache(factory)),
+            Chore::ClearOut(table) => return clear_out(shared, factory, *table),
+        }
     }
 }
 
-fn clear_out(shared: &Shared, workshop: &Workshop, table: Table) {
+fn clear_out(shared: &Shared, factory: &Factory, table: Table) {
     let mut built = Vec::new();
     for mut entry in table.jobs.into_entries() {
-        built.extend(entry.made.take());
-        discard(entry);
+        built.extend(entry.created.take());
+        drop_job(entry);
     }
     table.programs.into_entries().for_each(discard);
+    table.unproven_copies.into_values().for_each(discard);
     // A closure in flight may be building on a pipeline that it asked for.
-    shared.wait_for_flights(Duration::MAX);
-    built.into_iter().for_each(|made| workshop.destroy(*made));
+    shared.wait_for_flights(&mut shared.state.lock(), Duration::MAX);
+    (built.into_iter()).for_each(|created| factory.destroy(*created));
+}
+
+fn drop_job(entry: JobEntry) {
+    discard(entry.slot.recipe.take_closure());
+    discard(entry);
 }
 
 /// Dropping a closure or a translator runs the host's code. Each is contained by itself, since a

@@ -7,8 +7,8 @@ use std::time::Duration;
 use smallvec::SmallVec;
 
 use super::state::State;
-use super::sync::{Condvar, Mutex, MutexGuard, mpsc};
-use super::worker::Order;
+use super::sync::{Condvar, Mutex, MutexGuard, channel};
+use super::worker::Assignment;
 
 pub(super) struct Lock(Mutex<State>);
 
@@ -18,9 +18,9 @@ pub(super) struct Locked<'a> {
     leaving: Outbox,
 }
 
-/// Orders that are sent when it is dropped.
+/// Assignments that are sent when it is dropped.
 #[derive(Default)]
-pub(super) struct Outbox(SmallVec<[(mpsc::Sender<Order>, Order); 1]>);
+pub(super) struct Outbox(SmallVec<[(channel::Sender<Assignment>, Assignment); 1]>);
 
 impl Lock {
     pub fn new(state: State) -> Self {
@@ -41,13 +41,20 @@ impl Lock {
     }
 }
 
+#[cfg(all(unix, not(all(test, shuttle))))]
+impl Lock {
+    pub fn try_lock_for(&self, timeout: Duration) -> Option<Locked<'_>> {
+        self.0.try_lock_for(timeout).map(Locked::new)
+    }
+}
+
 impl<'a> Locked<'a> {
     fn new(state: MutexGuard<'a, State>) -> Self {
         let leaving = Outbox::default();
         Self { state, leaving }
     }
 
-    /// Sends the orders first, since their results may be what it waits for.
+    /// Sends the assignments first, since their results may be what it waits for.
     pub fn wait_for(&mut self, changed: &Condvar, timeout: Duration) {
         self.state.outbox = Outbox::default();
         changed.wait_for(&mut self.state, timeout);
@@ -75,16 +82,16 @@ impl Drop for Locked<'_> {
 }
 
 impl Outbox {
-    pub fn add(&mut self, worker: &mpsc::Sender<Order>, order: Order) {
-        self.0.push((worker.clone(), order));
+    pub fn add(&mut self, worker: &channel::Sender<Assignment>, assignment: Assignment) {
+        self.0.push((worker.clone(), assignment));
     }
 }
 
 impl Drop for Outbox {
     fn drop(&mut self) {
-        for (worker, order) in self.0.drain(..) {
+        for (worker, assignment) in self.0.drain(..) {
             // A worker listens for as long as there is a sender.
-            let _ = worker.send(order);
+            let _ = worker.send(assignment);
         }
     }
 }

@@ -1,18 +1,25 @@
 //! Threads that carry out the policy's decisions, and the handles that the host holds.
 
-mod build;
 mod caches;
+mod code;
+mod compile;
+mod control;
 mod counters;
+#[cfg(all(unix, not(all(test, shuttle))))]
+mod exit;
+mod factory;
 mod failure;
 #[cfg(fuzzing)]
 mod fuzzing;
 mod hooks;
 mod janitor;
 mod locked;
-mod past;
+mod logger;
 mod pipeline;
+mod relay;
 mod reports;
 mod request;
+mod saved;
 mod shared;
 mod slot;
 mod start;
@@ -22,6 +29,7 @@ mod table;
 #[cfg(all(test, feature = "sim"))]
 mod tests;
 mod timekeeper;
+mod verdicts;
 mod worker;
 
 use std::sync::Arc;
@@ -36,6 +44,7 @@ pub use request::Request;
 use shared::Shared;
 use slot::Origin;
 use state::State;
+pub use verdicts::Verdict;
 
 use crate::Config;
 use crate::description::Program;
@@ -50,7 +59,10 @@ const DROP_TIMEOUT: Duration = Duration::from_secs(5);
 ///
 /// Submit pipelines, wait for the hand-off, report each present, and get each pipeline from its
 /// [`Pipeline`] handle. Any thread may call any method. Call [`Self::shutdown`] before destroying
-/// the device; dropping does it with five seconds to spare, but cannot tell you the result.
+/// the device.
+///
+/// Dropping it shuts it down too, with five seconds to spare, but a built pipeline that still has
+/// a handle lives on until the last of them is dropped.
 pub struct Precompiler {
     shared: Arc<Shared>,
 }
@@ -83,16 +95,11 @@ impl Precompiler {
 
     /// Queues a pipeline, before the hand-off or during play. It does not wait for any compile.
     ///
-    /// A pipeline that is already known is not compiled again: both handles share it.
+    /// A pipeline that is already known is not compiled again: both handles share it. One that
+    /// failed of a fault that may pass, such as a lack of memory, gets new tries.
     pub fn submit(&self, request: impl Into<Request>) -> Pipeline {
-        let mut request = request.into();
-        let slot = self
-            .shared
-            .state
-            .lock()
-            .submit(&self.shared, &mut request, Origin::Host, false);
         Pipeline {
-            slot,
+            slot: self.shared.submit(request.into(), Origin::Host, false),
             shared: self.shared.clone(),
         }
     }
@@ -100,12 +107,7 @@ impl Precompiler {
     /// Queues a pipeline that the host has no place for yet. It is kept until the same pipeline is
     /// submitted, and from then on belongs to that handle.
     pub fn prewarm(&self, request: impl Into<Request>) {
-        let mut request = request.into();
-        let _slot = self
-            .shared
-            .state
-            .lock()
-            .submit(&self.shared, &mut request, Origin::Host, true);
+        self.shared.submit(request.into(), Origin::Host, true);
     }
 
     /// Translates and keeps a program that no submitted pipeline uses yet. A pipeline's own
@@ -132,7 +134,9 @@ impl Precompiler {
         let deadline = shared.deadline(timeout);
         let mut state = shared.state.lock();
         state.seal(shared);
-        shared.wait_until(&mut state, deadline, |state| state.closed || done(state))
+        shared.wait_until(&mut state, deadline, |state| {
+            shared.is_closed() || done(state)
+        })
     }
 
     /// How long after [`Self::new`] the hand-off came.
@@ -179,6 +183,17 @@ impl Precompiler {
         self.shared.counters.read()
     }
 
+    /// The pipelines that are held back after crashes, hangs or deaths of the compiler service.
+    pub fn verdicts(&self) -> Vec<Verdict> {
+        self.shared.state.lock().verdicts()
+    }
+
+    /// Drops every verdict, for this start and later ones. Submit a pipeline that was set aside
+    /// again to have it tried.
+    pub fn clear_verdicts(&self) {
+        self.shared.state.lock().clear_verdicts(&self.shared);
+    }
+
     /// Drops queued work, wakes every waiter, saves what was learned and destroys every pipeline,
     /// so the GPU must be done with them. It returns within `timeout`.
     ///
@@ -201,14 +216,31 @@ impl Precompiler {
         threads.into_iter().for_each(|thread| drop(thread.join()));
         Ok(())
     }
+
+    #[cfg(feature = "ffi")]
+    pub(crate) fn shut_down_unless_done(&self) {
+        self.end(|_| {});
+    }
+
+    /// Shuts down for a host that has not, and can only be told the result in the log.
+    fn end(&self, first: impl FnOnce(&mut State)) {
+        let shared = &*self.shared;
+        if shared.is_closed() {
+            return;
+        }
+        let mut state = shared.state.lock();
+        first(&mut state);
+        state.close(shared, shared.deadline(DROP_TIMEOUT));
+        drop(state);
+        if let Err(busy) = self.shutdown(DROP_TIMEOUT) {
+            tracing::warn!("{busy}");
+        }
+    }
 }
 
 impl Drop for Precompiler {
     fn drop(&mut self) {
-        let running = !self.shared.state.lock().closed;
-        if running && let Err(busy) = self.shutdown(DROP_TIMEOUT) {
-            tracing::warn!("{busy}");
-        }
+        self.end(|state| state.make_orphans(&self.shared));
     }
 }
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use ash::vk::{self, Handle};
 
 use super::failure::{Failure, FailureKind};
-use super::past;
+use super::saved;
 use super::shared::Shared;
 use super::slot::Slot;
 use super::timekeeper::Message;
@@ -20,6 +20,9 @@ use crate::policy::Urgency;
 /// Dropping the last clone releases it: queued work is dropped, and a built pipeline is destroyed
 /// on another thread. So keep a clone for as long as the GPU may use the pipeline, as you would
 /// put off `vkDestroyPipeline`. Never destroy the raw handle yourself.
+///
+/// Only [`Precompiler::shutdown`](crate::Precompiler::shutdown) destroys it sooner. If you drop
+/// the precompiler without that, drop its pipelines too before you destroy the device.
 #[must_use = "dropping the last handle releases the pipeline; see `Precompiler::prewarm`"]
 pub struct Pipeline {
     pub(super) slot: Arc<Slot>,
@@ -55,14 +58,8 @@ impl Pipeline {
     /// How the build ended, or `None` while it is pending. This does not count as asking for the
     /// pipeline, and does not move it up.
     pub fn outcome(&self) -> Option<Result<(), Failure>> {
-        Some(
-            self.slot
-                .outcome
-                .get()?
-                .as_deref()
-                .cloned()
-                .map_or(Ok(()), Err),
-        )
+        self.slot.outcome.get()?;
+        Some(self.slot.failure().cloned().map_or(Ok(()), Err))
     }
 
     /// The layout of a described pipeline, once it is built. It lives as long as the pipeline.
@@ -103,9 +100,12 @@ impl Pipeline {
             if result().is_none() {
                 let mut state = shared.state.lock();
                 state.ask(shared, slot, Urgency::Dispatch);
-                state.dispatches_waiting += 1;
-                shared.wait_until(&mut state, deadline, |_| slot.outcome.get().is_some());
-                state.dispatches_waiting -= 1;
+                if slot.outcome.get().is_none() {
+                    let settled = state.waiters.entry(slot.job).or_default().clone();
+                    shared.wait_on(&settled, &mut state, deadline, |_| {
+                        slot.outcome.get().is_some()
+                    });
+                }
             }
         }
         result().unwrap_or_else(|| {
@@ -128,7 +128,7 @@ impl Pipeline {
             None if unforeseen => shared.counters.missed.add_one(),
             None => shared.counters.late.add_one(),
         }
-        past::note_use(shared, slot);
+        saved::note_use(shared, slot);
         if shared.config.private_memory_log {
             shared.info(format!("first use of {:?}", slot.label()));
         }
@@ -148,7 +148,8 @@ impl Clone for Pipeline {
 impl Drop for Pipeline {
     fn drop(&mut self) {
         if self.slot.handles.fetch_sub(1, AcqRel) == 1 {
-            self.shared.state.lock().release(&self.shared, &self.slot);
+            let orphan = self.shared.state.lock().release(&self.shared, &self.slot);
+            drop(orphan);
         }
     }
 }

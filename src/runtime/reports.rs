@@ -1,17 +1,17 @@
-//! Results and notices: each is recorded, and named in one log line (rules 14 and 15).
+//! Results and notices: each is recorded, and named in one log line.
 
-use std::sync::Arc;
-
-use super::build::{BuildError, Made};
+use super::factory::{BuildError, Created};
 use super::failure::{Failure, FailureKind};
-use super::janitor::Rubbish;
-use super::past;
+use super::janitor::Chore;
+use super::logger::Line;
 use super::shared::Shared;
-use super::slot::Slot;
+use super::slot::{Origin, Slot};
 use super::state::State;
 use super::timekeeper::Message;
 use crate::cost::Analysis;
-use crate::policy::{Class, Fate, JobId, Notice, Outcome, ProgramFacts, Refusal, Task, Time, Work};
+use crate::policy::{
+    Cause, Class, Fate, JobId, Notice, Outcome, ProgramFacts, Refusal, Task, Time, Work,
+};
 use crate::trace::{self, Trace};
 
 impl State {
@@ -22,6 +22,18 @@ impl State {
         analysis: Result<Analysis, Box<str>>,
         now: Time,
     ) {
+        let Work::Prepare(id) = task.work else {
+            return;
+        };
+        if let Some(Some(hosts)) = self.table.unproven_copies.remove(&id) {
+            if analysis.is_err()
+                && let Some(entry) = self.table.programs.get_mut(id.0)
+            {
+                entry.program = hosts;
+                return self.policy.prepare_again(task.worker, now);
+            }
+            self.leave_to_janitor(Chore::DropProgram(hosts));
+        }
         let facts = analysis.as_ref().ok().map(|analysis| ProgramFacts {
             words: analysis.words(),
             weight: analysis.weight(),
@@ -31,7 +43,7 @@ impl State {
         let config = &shared.config;
         let label = || self.table.label(task.work);
         match &analysis {
-            Err(reason) if !self.closed => {
+            Err(reason) if !shared.is_closed() => {
                 shared.warn(format!("{:?} is unusable: {reason:?}", label()))
             }
             Ok(analysis)
@@ -46,9 +58,7 @@ impl State {
             }
             _ => {}
         }
-        if let Work::Prepare(id) = task.work
-            && let Some(entry) = self.table.programs.get_mut(id.0)
-        {
+        if let Some(entry) = self.table.programs.get_mut(id.0) {
             entry.analysis = Some(analysis);
         }
         self.policy.prepared(task.worker, facts, now);
@@ -59,27 +69,34 @@ impl State {
         &mut self,
         shared: &Shared,
         task: &Task,
-        slot: &Arc<Slot>,
-        result: Result<Option<Made>, BuildError>,
+        result: Result<Option<Created>, BuildError>,
         now: Time,
-    ) -> Option<Made> {
+    ) -> Option<Created> {
         let outcome = result
             .as_ref()
             .map_or_else(|error| error.outcome, |_| Outcome::Built);
         let fate = self.policy.compiled(task.worker, outcome, now);
-        let Some(entry) = self.table.entry_of(slot).filter(|_| fate != Fate::Released) else {
+        let entry = match task.work {
+            Work::Compile(id) if fate != Fate::Released => self.table.jobs.get_mut(id.0),
+            _ => None,
+        };
+        let Some(entry) = entry else {
             return result.ok().flatten();
         };
+        let slot = entry.slot.clone();
         match (result, fate) {
-            (Ok(made), _) => {
-                if let Some(made) = &made {
-                    slot.publish(made.pipeline(), made.layout());
+            (Ok(created), _) => {
+                if let Some(created) = &created {
+                    slot.publish(created.pipeline(), created.layout());
                 }
-                entry.made = made.map(Box::new);
+                entry.created = created.map(Box::new);
                 shared.counters.built.add_one();
-                past::note_built(shared, slot);
+                if slot.origin == Origin::Guess {
+                    shared.counters.predicted_built.add_one();
+                }
                 self.settle(shared, slot.job, None);
             }
+            (Err(_), Fate::Retried(_)) if outcome == Outcome::Untried => {}
             (Err(error), Fate::Retried(attempt)) => {
                 shared.counters.retried.add_one();
                 let (how, reason) = (trace::attempt(attempt), error.failure.to_string());
@@ -89,29 +106,32 @@ impl State {
                 ));
             }
             (Err(error), _) => {
-                if fate == Fate::Killer {
-                    shared.past.store.give_up(slot.key);
-                }
                 self.settle(shared, slot.job, Some(error.failure));
+                if fate == Fate::GivenUp && !slot.origin.is_unasked() {
+                    self.forget_failure(slot.job);
+                }
             }
         }
         None
     }
 
     fn settle(&mut self, shared: &Shared, id: JobId, failure: Option<Failure>) {
-        let Some(entry) = self.table.jobs.get_mut(id.0) else {
+        let Some(slot) = self.table.jobs.get(id.0).map(|entry| entry.slot.clone()) else {
             return;
         };
-        let slot = entry.slot.clone();
-        if let Some(closure) = entry.closure.take() {
-            self.discard(Rubbish::Closure(closure));
+        if let Some(create) = slot.recipe.take_closure() {
+            self.leave_to_janitor(Chore::DropClosure(create));
         }
         if let Some(failure) = &failure {
             self.report_failure(shared, &slot, failure);
+            // The failure of our own work is no answer to the host's later request.
+            if slot.origin.is_unasked() {
+                self.forget_failure(id);
+            }
         }
         slot.settle(failure);
-        if self.dispatches_waiting > 0 {
-            shared.changed.notify_all();
+        if let Some(waiters) = self.waiters.remove(&id) {
+            waiters.notify_all();
         }
     }
 
@@ -125,7 +145,7 @@ impl State {
         if failure.kind() != FailureKind::DeviceLost {
             shared.warn(line("failed"));
         } else if !std::mem::replace(&mut self.device_lost, true) {
-            shared.tell(Message::DeviceLost(slot.label()));
+            shared.log(Line::DeviceLost(slot.label()));
         }
     }
 
@@ -153,7 +173,7 @@ impl State {
         ));
     }
 
-    pub(super) fn heed(&mut self, shared: &Shared, notice: Notice, now: Time) {
+    pub(super) fn act_on(&mut self, shared: &Shared, notice: Notice, now: Time) {
         let label = |work| self.table.label(work);
         match notice {
             Notice::HandOff => {
@@ -176,14 +196,19 @@ impl State {
                 };
                 shared.info(format!("giants may start: {cause}"));
             }
-            Notice::Refused(id, refusal) => {
-                if let (Refusal::KillerProgram(_), Some(entry)) =
-                    (refusal, self.table.jobs.get(id.0))
-                {
-                    shared.past.give_up_with_program(entry);
-                }
-                self.settle(shared, id, Some(self.explain(refusal)));
+            Notice::Refused(id, refusal) => self.settle(shared, id, Some(self.explain(refusal))),
+            Notice::Withheld(id) => shared.info(format!(
+                "listed pipeline {:?} met trouble at an earlier start, so it waits to be submitted",
+                label(Work::Compile(id))
+            )),
+            Notice::OutageBegan => {
+                shared.warn("even a trivial compile fails, so compiles wait".into());
             }
+            Notice::OutageEnded(lasted) => {
+                let seconds = lasted.as_secs_f64();
+                shared.info(format!("compiling works again after {seconds:.1} s"));
+            }
+            Notice::Incident(incident) => shared.saved.store.save_incident(*incident),
             Notice::Slow(id, took) => {
                 let seconds = took.as_secs_f64();
                 shared.warn(format!(
@@ -212,14 +237,18 @@ impl State {
             }
             Notice::WorkerWanted => shared.tell(Message::WorkerWanted),
             Notice::BoundLowered(bound) => {
-                shared.past.store.lower_giant_bound(bound as u32);
                 shared.warn(format!(
                     "the compiler service died under giants: the bound is now {bound}"
                 ));
             }
             Notice::JobGone(id) => {
-                if let Some(entry) = self.table.jobs.remove(id.0, |entry| entry.slot.key) {
-                    self.discard(Rubbish::Job(entry));
+                self.waiters.remove(&id);
+                if let Some(entry) = self
+                    .table
+                    .jobs
+                    .remove(id.0, |entry| entry.slot.recipe.key())
+                {
+                    self.leave_to_janitor(Chore::DropJob(entry));
                 }
             }
             Notice::ProgramGone(id) => {
@@ -228,7 +257,10 @@ impl State {
                     .programs
                     .remove(id.0, |entry| entry.program.key())
                 {
-                    self.discard(Rubbish::Program(entry.program));
+                    self.leave_to_janitor(Chore::DropProgram(entry.program));
+                }
+                if let Some(Some(hosts)) = self.table.unproven_copies.remove(&id) {
+                    self.leave_to_janitor(Chore::DropProgram(hosts));
                 }
             }
         }
@@ -241,14 +273,14 @@ impl State {
                 FailureKind::Program,
                 format!("{}: {}", label(id), self.table.why_unprepared(id)),
             ),
-            Refusal::KillerProgram(id) => Failure::new(
-                FailureKind::SetAside,
-                format!("{} kills the compiler service every time", label(id)),
-            ),
-            Refusal::SetAside => Failure::new(
-                FailureKind::SetAside,
-                "set aside until the driver changes: it took the process or the compiler service down at earlier starts",
-            ),
+            Refusal::SetAside(cause) => {
+                let deed = match cause {
+                    Cause::KilledService => "killed the compiler service on every try",
+                    _ => "crashed the game at earlier starts",
+                };
+                let text = format!("set aside for a few starts: it, or a program of its, {deed}");
+                Failure::new(FailureKind::SetAside, text)
+            }
         }
     }
 }

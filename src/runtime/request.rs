@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use ash::prelude::VkResult;
 use ash::vk;
+use parking_lot::Mutex;
 
 use crate::description::{Description, Program};
 use crate::policy::Need;
@@ -11,13 +12,16 @@ use crate::policy::Need;
 /// Keeps a host's own keys, often small numbers, apart from the hashes of descriptions.
 const CLOSURE_KEYS: u64 = 0x9e37_79b9_7f4a_7c15;
 
-type Create = dyn Fn(vk::PipelineCache) -> VkResult<vk::Pipeline> + Send + Sync;
+pub(super) type Create = dyn Fn(vk::PipelineCache) -> VkResult<vk::Pipeline> + Send + Sync;
 
 pub(super) struct Closure {
-    pub programs: Box<[Program]>,
-    pub create: Box<Create>,
+    pub hosts_key: u64,
+    programs: Box<[Program]>,
+    /// Until its last try, so that what it has captured does not outlive its use.
+    pub create: Mutex<Option<Arc<Create>>>,
 }
 
+/// How a pipeline is made.
 #[derive(Clone)]
 pub(super) enum Recipe {
     Described(Arc<Description>),
@@ -25,43 +29,41 @@ pub(super) enum Recipe {
 }
 
 impl Recipe {
-    /// One for each stage. `None` is a shader module of the host's, whose code we never see.
-    pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
-        programs_in(
-            self.description().map(Arc::as_ref),
-            self.closure().map(Arc::as_ref),
-        )
-    }
-
-    pub fn closure(&self) -> Option<&Arc<Closure>> {
+    pub fn key(&self) -> u64 {
         match self {
-            Self::Described(_) => None,
-            Self::Closure(closure) => Some(closure),
+            Self::Described(description) => description.key(),
+            Self::Closure(closure) => closure.hosts_key ^ CLOSURE_KEYS,
         }
     }
 
-    pub fn description(&self) -> Option<&Arc<Description>> {
+    /// One for each stage. `None` is a shader module of the host's, whose code we never see.
+    pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
+        let (stages, programs): (&[_], &[_]) = match self {
+            Self::Described(description) => (description.stages(), &[]),
+            Self::Closure(closure) => (&[], &closure.programs),
+        };
+        let of_stages = stages.iter().map(|stage| stage.program());
+        of_stages.chain(programs.iter().map(Some))
+    }
+
+    pub fn description(&self) -> Option<&Description> {
         match self {
             Self::Described(description) => Some(description),
             Self::Closure(_) => None,
         }
     }
-}
 
-pub(super) fn programs_in<'a>(
-    description: Option<&'a Description>,
-    closure: Option<&'a Closure>,
-) -> impl Iterator<Item = Option<&'a Program>> {
-    let stages = description.map_or(&[][..], Description::stages);
-    let programs = closure.map_or(&[][..], |closure| &closure.programs);
-    let of_stages = stages.iter().map(|stage| stage.program());
-    of_stages.chain(programs.iter().map(Some))
+    pub fn take_closure(&self) -> Option<Arc<Create>> {
+        match self {
+            Self::Described(_) => None,
+            Self::Closure(closure) => closure.create.lock().take(),
+        }
+    }
 }
 
 /// A pipeline to build: a [`Description`], which converts into one, or a closure.
 #[must_use = "a request does nothing until it is submitted"]
 pub struct Request {
-    pub(super) key: u64,
     pub(super) recipe: Recipe,
     pub(super) name: Option<Box<str>>,
     pub(super) need: Need,
@@ -87,14 +89,14 @@ impl Request {
     ) -> Self {
         let closure = Closure {
             programs: programs.into_iter().collect(),
-            create: Box::new(create),
+            hosts_key: key,
+            create: Mutex::new(Some(Arc::new(create))),
         };
-        Self::new(key ^ CLOSURE_KEYS, Recipe::Closure(Arc::new(closure)))
+        Self::new(Recipe::Closure(Arc::new(closure)))
     }
 
-    fn new(key: u64, recipe: Recipe) -> Self {
+    fn new(recipe: Recipe) -> Self {
         Self {
-            key,
             recipe,
             name: None,
             need: Need::default(),
@@ -116,11 +118,6 @@ impl Request {
 
 impl From<Description> for Request {
     fn from(description: Description) -> Self {
-        Self::new(description.key(), Recipe::Described(Arc::new(description)))
+        Self::new(Recipe::Described(Arc::new(description)))
     }
-}
-
-/// A closure's key as the host gave it.
-pub(super) fn host_key(key: u64) -> u64 {
-    key ^ CLOSURE_KEYS
 }

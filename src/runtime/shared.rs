@@ -1,17 +1,20 @@
 //! What the host's handles and our threads have in common.
 
 use std::io;
-use std::sync::Arc;
+use std::sync::atomic::Ordering::Acquire;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tracing::Level;
-
 use super::counters::LiveCounters;
+use super::factory::Factory;
 use super::hooks::Hooks;
 use super::locked::{Lock, Locked};
-use super::past::Past;
+use super::logger::Line;
+use super::request::Request;
+use super::saved::SavedState;
+use super::slot::{Origin, Slot};
 use super::state::State;
-use super::sync::{AtomicU32, Condvar, Mutex, mpsc, thread};
+use super::sync::{AtomicBool, AtomicU32, Condvar, Mutex, channel, thread};
 use super::timekeeper::Message;
 use crate::Config;
 use crate::policy::Time;
@@ -26,19 +29,36 @@ pub(super) struct Shared {
     pub profile: Profile,
     /// Never held across a call into the driver, the host or the file system.
     pub state: Lock,
-    /// Something that a thread may be waiting for has happened.
+    /// The hand-off, the end of all work or of a thread, or whatever `State::watchers` wait for.
     pub changed: Condvar,
     pub counters: LiveCounters,
-    pub past: Past,
+    pub saved: SavedState,
     /// Frames presented.
     pub frame: AtomicU32,
     pub trace: Option<Mutex<Trace>>,
     pub hooks: Hooks,
     pub origin: Duration,
-    pub timekeeper: mpsc::Sender<Message>,
+    pub timekeeper: channel::Sender<Message>,
+    pub logger: channel::Sender<Line>,
+    pub factory: Weak<Factory>,
+    /// Set under the lock, at the shutdown.
+    pub closed: AtomicBool,
 }
 
 impl Shared {
+    pub fn is_closed(&self) -> bool {
+        self.closed.load(Acquire)
+    }
+
+    /// As [`State::submit`], with what earlier starts knew of the request.
+    pub fn submit(&self, mut request: Request, origin: Origin, pin: bool) -> Arc<Slot> {
+        self.saved.raise_if_listed(&mut request);
+        let carried_over = self.saved.carry_over(&request.recipe);
+        let mut state = self.state.lock();
+        (carried_over.into_iter()).for_each(|incident| state.policy.record(incident));
+        state.submit(self, &mut request, origin, pin)
+    }
+
     /// The policy's time.
     pub fn now(&self) -> Time {
         let passed = (self.hooks.clock)().saturating_sub(self.origin);
@@ -70,21 +90,33 @@ impl Shared {
         deadline: Time,
         done: impl Fn(&State) -> bool,
     ) -> bool {
+        self.wait_on(&self.changed, state, deadline, done)
+    }
+
+    pub fn wait_on(
+        &self,
+        signal: &Condvar,
+        state: &mut Locked<'_>,
+        deadline: Time,
+        done: impl Fn(&State) -> bool,
+    ) -> bool {
         while !done(state) {
             let left = self.time_until(deadline);
             if left.is_zero() {
                 return false;
             }
-            state.wait_for(&self.changed, left);
+            state.wait_for(signal, left);
         }
         true
     }
 
-    /// After shutdown, waits until no task is in flight.
-    pub fn wait_for_flights(&self, deadline: Time) {
-        self.wait_until(&mut self.state.lock(), deadline, |state| {
-            state.policy.in_flight().next().is_none()
-        });
+    /// Returns whether all tasks in flight ended before the deadline.
+    pub fn wait_for_flights(&self, state: &mut Locked<'_>, deadline: Time) -> bool {
+        state.watchers += 1;
+        let is_quiet = |state: &State| state.policy.in_flight().next().is_none();
+        let have_ended = self.wait_until(state, deadline, is_quiet);
+        state.watchers -= 1;
+        have_ended
     }
 
     /// After shutdown nobody listens, and nothing is left to say.
@@ -92,14 +124,18 @@ impl Shared {
         let _ = self.timekeeper.send(message);
     }
 
-    /// Logs on the timekeeper's thread, so that the host's subscriber never runs under our lock or
-    /// in a frame.
-    pub fn info(&self, line: String) {
-        self.tell(Message::Log(Level::INFO, line));
+    /// Logs on the logger's thread, so that the host's subscriber never runs under our lock or in
+    /// a frame.
+    pub fn log(&self, line: Line) {
+        let _ = self.logger.send(line);
     }
 
-    pub fn warn(&self, line: String) {
-        self.tell(Message::Log(Level::WARN, line));
+    pub fn info(&self, text: String) {
+        self.log(Line::Info(text));
+    }
+
+    pub fn warn(&self, text: String) {
+        self.log(Line::Warning(text));
     }
 
     pub fn mark(&self, name: &'static str, at: Time) {

@@ -1,12 +1,12 @@
 //! The part of a pipeline that the host reads without a lock.
 
-use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::{Arc, OnceLock};
 
 use ash::vk::{self, Handle};
 
 use super::failure::{Failure, FailureKind};
-use super::request::{Request, host_key};
+use super::request::{Recipe, Request};
 use super::sync::{AtomicBool, AtomicU32, AtomicU64};
 use crate::description::{Description, Program};
 use crate::policy::JobId;
@@ -21,49 +21,78 @@ pub(super) struct Slot {
     pub asked: AtomicBool,
     /// A draw has gone without it.
     pub skipped: AtomicBool,
+    /// It is kept although the host has no handle yet.
+    pub pinned: AtomicBool,
     /// The host's handles.
     pub handles: AtomicU32,
     pub job: JobId,
     /// The frame in which it was submitted, or [`BEFORE_PLAY`].
     pub frame: u32,
-    pub key: u64,
     pub name: Option<Box<str>>,
-    pub description: Option<Arc<Description>>,
+    pub recipe: Recipe,
+    /// Our own copy of the host's description, whose programs need no translating.
+    pub translated: Option<Arc<Description>>,
     pub outcome: OnceLock<Option<Box<Failure>>>,
     pub origin: Origin,
-    /// It was predicted, and built before the host submitted it.
-    pub guessed_ahead: AtomicBool,
-    pub adopted: OnceLock<Box<Adopted>>,
 }
 
-/// Who submitted a pipeline first.
+/// Whose pipeline it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Host,
+    /// The host's, which a guess had built before the host submitted it.
+    HostAfterGuess,
     List,
     Guess,
 }
 
-/// What the host's request adds to a pipeline that a list or a guess had submitted already.
-pub(super) struct Adopted {
-    name: Option<Box<str>>,
-    /// Kept only if it knows more than an archive does: its programs' names or sources.
-    pub description: Option<Arc<Description>>,
+impl Origin {
+    pub fn is_unasked(self) -> bool {
+        matches!(self, Self::List | Self::Guess)
+    }
 }
 
 impl Slot {
-    pub fn adopt(&self, request: &mut Request) {
-        if self.origin == Origin::Host {
-            return;
+    pub fn new(job: JobId, frame: u32, request: &mut Request, origin: Origin) -> Self {
+        Self {
+            pipeline: 0.into(),
+            layout: 0.into(),
+            asked: false.into(),
+            skipped: false.into(),
+            pinned: false.into(),
+            handles: 0.into(),
+            job,
+            frame,
+            name: request.name.take(),
+            recipe: request.recipe.clone(),
+            translated: None,
+            outcome: OnceLock::new(),
+            origin,
         }
-        let knows_more = |program: &Program| program.is_translated() || program.name().is_some();
-        let is_telling = request.recipe.programs().flatten().any(knows_more);
-        self.adopted.get_or_init(|| {
-            Box::new(Adopted {
-                name: request.name.take(),
-                description: request.recipe.description().filter(|_| is_telling).cloned(),
-            })
-        });
+    }
+
+    /// The slot that takes this one's place when the host submits what was our own work. No handle
+    /// to this one exists, and it has not failed, or it would have been dropped.
+    pub fn adopted_by(&self, request: &mut Request) -> Self {
+        let is_built = self.outcome.get().is_some();
+        let origin = match self.origin {
+            Origin::Guess if is_built => Origin::HostAfterGuess,
+            _ => Origin::Host,
+        };
+        let mut slot = Self::new(self.job, self.frame, request, origin);
+        let has = |quality: fn(&Program) -> bool| request.recipe.programs().flatten().any(quality);
+        if has(Program::is_translated) {
+            if let Recipe::Described(ours) = &self.recipe {
+                slot.translated = Some(ours.clone());
+            }
+        } else if is_built && !has(|program| program.name().is_some()) {
+            // Ours says as much, and keeps no words in memory.
+            slot.recipe = self.recipe.clone();
+        }
+        slot.pipeline = self.pipeline.load(Relaxed).into();
+        slot.layout = self.layout.load(Relaxed).into();
+        slot.outcome = self.outcome.clone();
+        slot
     }
 
     /// Set `pipeline` first: a reader that sees the outcome must see that too.
@@ -74,6 +103,10 @@ impl Slot {
     pub fn publish(&self, pipeline: vk::Pipeline, layout: vk::PipelineLayout) {
         self.layout.store(layout.as_raw(), Release);
         self.pipeline.store(pipeline.as_raw(), Release);
+    }
+
+    pub fn failure(&self) -> Option<&Failure> {
+        self.outcome.get()?.as_deref()
     }
 
     /// `None` while it is pending.
@@ -91,16 +124,17 @@ impl Slot {
 
     /// The host's name, or else a program's, or else the key.
     pub fn label(&self) -> String {
-        let adopted = self.adopted.get();
-        let name = adopted.map_or(&self.name, |adopted| &adopted.name);
-        let description = adopted.and_then(|adopted| adopted.description.as_ref());
-        match (name, description.or(self.description.as_ref())) {
+        match (&self.name, &self.recipe) {
             (Some(name), _) => name.to_string(),
-            (None, None) => format!("closure {:#x}", host_key(self.key)),
-            (None, Some(description)) => {
+            (None, Recipe::Closure(closure)) => format!("closure {:#x}", closure.hosts_key),
+            (None, Recipe::Described(description)) => {
                 let mut stages = description.stages().iter().rev();
                 let program = stages.find_map(|stage| stage.program()?.name());
-                format!("{} {:016x}", program.unwrap_or("pipeline"), self.key)
+                format!(
+                    "{} {:016x}",
+                    program.unwrap_or("pipeline"),
+                    description.key()
+                )
             }
         }
     }

@@ -4,16 +4,17 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::build::Workshop;
 use super::counters::LiveCounters;
+use super::factory::Factory;
 use super::hooks::Hooks;
 use super::locked::Lock;
-use super::past::{self, Past};
+use super::relay::{self, Errand, Relay};
+use super::saved::{self, SavedState};
 use super::shared::Shared;
 use super::state::State;
-use super::sync::{Condvar, Mutex, mpsc};
+use super::sync::{Condvar, Mutex, channel};
 use super::timekeeper::Timekeeper;
-use super::{janitor, worker};
+use super::{janitor, logger, worker};
 use crate::Config;
 use crate::platform::Memory;
 use crate::policy::{Policy, Rules};
@@ -29,40 +30,63 @@ pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Res
     let profile = device.profile().clone();
     fit_workers(&mut config, (hooks.memory)());
     let rules = config.rules(profile.kind, profile.connections);
-    let (to_timekeeper, messages) = mpsc::channel();
-    let (to_janitor, bin) = mpsc::channel();
-    let workshop = Arc::new(Workshop::new(device, &config));
+    let (to_timekeeper, messages) = channel::unbounded();
+    let (to_janitor, chores) = channel::unbounded();
+    let (to_logger, lines) = channel::unbounded();
+    let (relay, errands) = Relay::new();
+    let factory = Arc::new(Factory::new(device, &config));
     let shared = Arc::new(Shared {
         state: Lock::new(State::new(Policy::new(rules.clone()), to_janitor)),
         changed: Condvar::new(),
         counters: LiveCounters::default(),
-        past: Past::open(&config, &profile),
+        saved: SavedState::open(&config, &profile),
         frame: 0.into(),
         trace: config.trace.as_ref().map(|_| Mutex::default()),
         origin: (hooks.clock)(),
         hooks,
         timekeeper: to_timekeeper,
+        logger: to_logger,
+        factory: Arc::downgrade(&factory),
+        closed: false.into(),
         config,
         profile,
     });
 
     let timekeeper = Timekeeper {
         shared: shared.clone(),
-        workshop: workshop.clone(),
+        factory: factory.clone(),
+        relay: relay.clone(),
         workers_owed: 0.into(),
     };
-    let for_janitor = (shared.clone(), workshop.clone());
-    let started = shared
-        .spawn("vk-timekeeper".into(), PLAIN_STACK, move || {
-            timekeeper.run(messages)
-        })
-        .and_then(|()| {
-            shared.spawn("vk-janitor".into(), PLAIN_STACK, move || {
-                janitor::run(&for_janitor.0, &for_janitor.1, bin)
-            })
-        })
-        .and_then(|()| start_workers(&shared, &workshop, rules))
-        .map(|()| past::start(&shared));
+    let spawn = |name: &str, body: Errand| {
+        let (own, factory) = (shared.clone(), factory.clone());
+        shared.spawn(name.into(), PLAIN_STACK, move || body(&own, &factory))
+    };
+    let start_all = || {
+        spawn(
+            "vk-timekeeper",
+            Box::new(move |_, _| timekeeper.run(messages)),
+        )?;
+        spawn(
+            "vk-logger",
+            Box::new(move |shared, _| logger::run(shared, lines)),
+        )?;
+        spawn(
+            "vk-janitor",
+            Box::new(move |shared, factory| janitor::run(shared, factory, chores)),
+        )?;
+        spawn(
+            "vk-relay",
+            Box::new(move |shared, factory| relay::run(shared, factory, errands)),
+        )?;
+        start_workers(&shared, &factory, &relay, rules)?;
+        saved::start(&shared, &relay);
+        #[cfg(all(unix, not(all(test, shuttle))))]
+        super::exit::listen(&shared);
+        Ok(())
+    };
+    let started = start_all();
+    drop(relay);
     if started.is_err() {
         let mut state = shared.state.lock();
         state.close(&shared, shared.deadline(Duration::from_secs(1)));
@@ -88,13 +112,14 @@ fn fit_workers(config: &mut Config, memory: Option<Memory>) {
 /// Makes do with as many workers as the system allows.
 fn start_workers(
     shared: &Arc<Shared>,
-    workshop: &Arc<Workshop>,
+    factory: &Arc<Factory>,
+    relay: &Relay,
     mut rules: Rules,
 ) -> io::Result<()> {
     let wanted = shared.state.lock().policy.worker_count();
     let mut workers = Vec::with_capacity(wanted);
     for id in 0..wanted {
-        match worker::spawn(shared, workshop, id) {
+        match worker::spawn(shared, factory, relay, id) {
             Ok(worker) => workers.push(worker),
             Err(error) if id == 0 => return Err(error),
             Err(error) => {

@@ -1,49 +1,52 @@
 //! The policy behind the runtime's one lock: inputs go in, and its decisions are sent out.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use ash::vk;
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::compile::Compile;
+use super::factory::Orphan;
 use super::failure::Failure;
-use super::janitor::Rubbish;
+use super::janitor::Chore;
 use super::locked::Outbox;
-use super::past::{self, Loading};
 use super::request::Request;
+use super::saved::{self, Loading};
 use super::shared::Shared;
 use super::slot::{BEFORE_PLAY, Origin, Slot};
-use super::sync::{mpsc, thread};
+use super::sync::{Condvar, channel, thread};
 use super::table::{JobEntry, ProgramEntry, Table};
 use super::timekeeper::Message;
-use super::worker::{Materials, Order};
-use crate::cost::Compiler;
+use super::worker::{Assignment, Materials};
 use crate::description::Program;
-use crate::policy::{JobId, Policy, ProgramId, Task, Time, Urgency, Work};
+use crate::policy::{JobId, Notice, Policy, ProgramId, Submission, Task, Time, Urgency, Work};
 
 pub(super) struct State {
     pub policy: Policy,
     pub table: Table,
     pub loading: Loading,
-    pub workers: Vec<mpsc::Sender<Order>>,
+    pub workers: Vec<channel::Sender<Assignment>>,
     pub outbox: Outbox,
     /// Gone after shutdown, which ends the janitor.
-    pub janitor: Option<mpsc::Sender<Rubbish>>,
+    pub janitor: Option<channel::Sender<Chore>>,
     /// When the timekeeper wakes by itself.
     pub alarm: Option<Time>,
-    /// Host threads that are blocked on a pipeline.
-    pub dispatches_waiting: usize,
-    /// Workers that are blocked on one, and must look again when any task ends.
-    pub helpers_waiting: usize,
+    /// What the host's threads sleep on, for each pipeline that one is blocked on.
+    pub waiters: FxHashMap<JobId, Arc<Condvar>>,
+    /// Threads that must look again whenever a task ends.
+    pub watchers: usize,
+    /// Pipelines whose handles have outlived the precompiler, by the address of their slot.
+    pub orphans: FxHashMap<usize, Orphan>,
     pub handed_off_at: Option<Time>,
     pub device_lost: bool,
-    pub closed: bool,
     pub threads: Vec<thread::JoinHandle<()>>,
     pub threads_running: usize,
 }
 
 impl State {
-    pub fn new(policy: Policy, janitor: mpsc::Sender<Rubbish>) -> Self {
+    pub fn new(policy: Policy, janitor: channel::Sender<Chore>) -> Self {
         Self {
             policy,
             table: Table::default(),
@@ -52,11 +55,11 @@ impl State {
             outbox: Outbox::default(),
             janitor: Some(janitor),
             alarm: None,
-            dispatches_waiting: 0,
-            helpers_waiting: 0,
+            waiters: FxHashMap::default(),
+            watchers: 0,
+            orphans: FxHashMap::default(),
             handed_off_at: None,
             device_lost: false,
-            closed: false,
             threads: Vec::new(),
             threads_running: 0,
         }
@@ -71,98 +74,85 @@ impl State {
         origin: Origin,
         pin: bool,
     ) -> Arc<Slot> {
-        shared.past.raise_if_listed(request);
-        let known = self
-            .table
-            .jobs
-            .find(request.key)
-            .and_then(|id| self.table.jobs.get_mut(id));
-        let slot = if let Some(entry) = known {
-            entry.pinned = pin && entry.slot.handles.load(Acquire) == 0;
-            if origin == Origin::Host {
-                entry.slot.adopt(request);
+        let submission = Submission {
+            key: request.recipe.key(),
+            is_fleeting: (request.recipe.description()).is_some_and(|own| !own.is_recordable()),
+            need: request.need,
+            is_unasked: origin.is_unasked(),
+        };
+        let known = self.table.jobs.find(submission.key);
+        let slot = if let Some(entry) = known.and_then(|id| self.table.jobs.get_mut(id)) {
+            let is_adopted = entry.slot.origin.is_unasked() && !origin.is_unasked();
+            if is_adopted {
+                entry.slot = Arc::new(entry.slot.adopted_by(request));
             }
-            self.policy.resubmit(entry.slot.job, request.need);
-            entry.slot.clone()
-        } else if self.closed {
-            let slot = self.new_slot(shared, JobId(0), request, origin);
-            slot.settle(Some(Failure::shut_down()));
+            let slot = entry.slot.clone();
+            if is_adopted {
+                self.program_ids(request, origin);
+            }
+            self.policy.resubmit(slot.job, submission);
             slot
+        } else if shared.is_closed() {
+            let slot = Slot::new(JobId(u32::MAX), BEFORE_PLAY, request, origin);
+            slot.settle(Some(Failure::shut_down()));
+            Arc::new(slot)
         } else {
-            let programs = request.recipe.programs().flatten();
-            let programs: SmallVec<[_; 5]> =
-                programs.map(|program| self.program_id(program)).collect();
-            let job = self.policy.submit(&programs, request.need);
-            let slot = self.new_slot(shared, job, request, origin);
+            let programs = self.program_ids(request, origin);
+            let job = self.policy.submit(&programs, submission);
+            let frame = match self.policy.is_handed_off() {
+                true => shared.frame.load(Relaxed),
+                false => BEFORE_PLAY,
+            };
+            let slot = Arc::new(Slot::new(job, frame, request, origin));
             let entry = JobEntry {
                 slot: slot.clone(),
-                closure: request.recipe.closure().cloned(),
-                made: None,
-                pinned: pin,
+                created: None,
             };
-            self.table.jobs.insert(job.0, request.key, entry);
+            self.table.jobs.insert(job.0, submission.key, entry);
             slot
         };
-        slot.handles.fetch_add(u32::from(!pin), Relaxed);
+        let handles = slot.handles.fetch_add(u32::from(!pin), Acquire);
+        slot.pinned.store(pin && handles == 0, Relaxed);
         self.step(shared, shared.now());
         slot
     }
 
-    fn new_slot(
-        &self,
-        shared: &Shared,
-        job: JobId,
-        request: &mut Request,
-        origin: Origin,
-    ) -> Arc<Slot> {
-        Arc::new(Slot {
-            pipeline: 0.into(),
-            layout: 0.into(),
-            asked: false.into(),
-            skipped: false.into(),
-            handles: 0.into(),
-            job,
-            frame: if self.policy.is_handed_off() {
-                shared.frame.load(Relaxed)
-            } else {
-                BEFORE_PLAY
-            },
-            key: request.key,
-            name: request.name.take(),
-            description: request.recipe.description().cloned(),
-            outcome: Default::default(),
-            origin,
-            guessed_ahead: false.into(),
-            adopted: Default::default(),
-        })
-    }
-
     pub fn prepare(&mut self, shared: &Shared, program: &Program) {
-        if !self.closed {
-            let id = self.program_id(program);
+        if !shared.is_closed() {
+            let id = self.program_id(program, Origin::Host);
             self.policy.keep_program(id);
             self.step(shared, shared.now());
         }
     }
 
-    fn program_id(&mut self, program: &Program) -> ProgramId {
-        self.table
-            .programs
-            .find(program.key())
-            .map(ProgramId)
-            .unwrap_or_else(|| {
-                let id = self.policy.add_program(None);
-                let entry = ProgramEntry {
-                    program: program.clone(),
-                    analysis: None,
-                };
-                self.table.programs.insert(id.0, program.key(), entry);
-                id
-            })
+    fn program_ids(&mut self, request: &Request, origin: Origin) -> SmallVec<[ProgramId; 5]> {
+        let programs = request.recipe.programs().flatten();
+        programs.map(|each| self.program_id(each, origin)).collect()
+    }
+
+    fn program_id(&mut self, program: &Program, origin: Origin) -> ProgramId {
+        let Some(id) = self.table.programs.find(program.key()).map(ProgramId) else {
+            let id = self.policy.add_program(program.key(), None);
+            let entry = ProgramEntry {
+                program: program.clone(),
+                analysis: None,
+            };
+            self.table.programs.insert(id.0, program.key(), entry);
+            if origin.is_unasked() {
+                self.table.unproven_copies.insert(id, None);
+            }
+            return id;
+        };
+        if let Some(hosts) = self.table.unproven_copies.get_mut(&id)
+            && !origin.is_unasked()
+        {
+            hosts.get_or_insert_with(|| program.clone());
+        }
+        id
     }
 
     pub fn ask(&mut self, shared: &Shared, slot: &Slot, urgency: Urgency) {
-        if slot.outcome.get().is_some() || self.table.entry_of(slot).is_none() {
+        if slot.outcome.get().is_some() || !self.table.holds(slot) {
             return;
         }
         self.policy.ask(slot.job, urgency);
@@ -175,39 +165,61 @@ impl State {
         }
     }
 
-    /// The last handle was dropped, unless a submit has made another since.
-    pub fn release(&mut self, shared: &Shared, slot: &Slot) {
-        let unpinned = self.table.entry_of(slot).is_some_and(|entry| !entry.pinned);
-        if unpinned && slot.handles.load(Acquire) == 0 {
+    /// The last handle was dropped, unless a submit has made another since. The caller drops what
+    /// is returned outside the lock.
+    pub fn release(&mut self, shared: &Shared, slot: &Slot) -> Option<Orphan> {
+        if self.table.holds(slot) && !slot.pinned.load(Relaxed) && slot.handles.load(Acquire) == 0 {
             self.policy.release(slot.job);
             self.step(shared, shared.now());
+        }
+        self.orphans.remove(&std::ptr::from_ref(slot).addr())
+    }
+
+    /// Lets the next request for a failed pipeline start anew. Its handles keep their failure.
+    pub fn forget_failure(&mut self, id: JobId) {
+        let Some(slot) = self.table.jobs.get(id.0).map(|entry| entry.slot.clone()) else {
+            return;
+        };
+        self.table.jobs.unlist(id.0, slot.recipe.key());
+        slot.pinned.store(false, Relaxed);
+        if slot.handles.load(Acquire) == 0 {
+            self.policy.release(id);
         }
     }
 
     /// Carries out all that the policy has decided since the last input.
     pub fn step(&mut self, shared: &Shared, now: Time) {
-        if self.closed {
+        if shared.is_closed() {
+            // A compile that ends during the shutdown may still clear its name.
+            while let Some(notice) = self.policy.next_notice() {
+                if matches!(notice, Notice::Incident(_)) {
+                    self.act_on(shared, notice, now);
+                }
+            }
+            shared.changed.notify_all();
             return;
         }
         let table = &self.table;
         self.policy
-            .admit(|id| shared.past.estimate(table, id, shared.profile.compiler));
+            .admit(|id| shared.saved.estimate(table, id, shared.profile.compiler));
         loop {
             let task = self.policy.assign(now);
             // Before the task is announced, since they may explain it.
             while let Some(notice) = self.policy.next_notice() {
-                self.heed(shared, notice, now);
+                self.act_on(shared, notice, now);
             }
             let Some(task) = task else { break };
             self.announce(shared, &task);
-            if let Some(order) = self.order(task, shared.profile.compiler) {
-                self.outbox.add(&self.workers[task.worker], order);
+            if let Some(assignment) = self.assignment(shared, task) {
+                self.outbox.add(&self.workers[task.worker], assignment);
             }
         }
-        if self.helpers_waiting > 0 || self.policy.is_finished() {
+        if self.watchers > 0 || self.policy.is_finished() {
             shared.changed.notify_all();
         }
-        past::save_cache_when_idle(shared, &self.policy);
+        if saved::cache_is_due(shared, &self.policy) {
+            self.leave_to_janitor(Chore::SaveCache);
+        }
         if let Some(deadline) = self.policy.next_deadline(now)
             && self.alarm.is_none_or(|alarm| deadline < alarm)
         {
@@ -217,54 +229,71 @@ impl State {
     }
 
     /// All that a worker needs to do the task without the lock.
-    pub fn order(&self, task: Task, compiler: Compiler) -> Option<Order> {
+    pub fn assignment(&self, shared: &Shared, task: Task) -> Option<Assignment> {
         let materials = match task.work {
             Work::Prepare(id) => Materials::Program(self.table.programs.get(id.0)?.program.clone()),
             Work::Compile(id) => {
-                let entry = self.table.jobs.get(id.0)?;
-                let recipe = entry.recipe()?;
-                let canonical = |program: Option<&Program>| {
-                    Some(self.table.canonical(program?)?.program.clone())
+                let slot = self.table.jobs.get(id.0)?.slot.clone();
+                let prepared = |program: Option<&Program>| {
+                    Some(self.table.prepared(program?)?.program.clone())
                 };
-                let programs = recipe.programs().map(canonical).collect();
-                Materials::Pipeline {
-                    slot: entry.slot.clone(),
-                    looks: self.table.looks(id, compiler),
-                    recipe,
-                    programs,
-                }
+                Materials::Pipeline(Compile {
+                    prepared: slot.recipe.programs().map(prepared).collect(),
+                    forecast: self.table.forecast(id, shared.profile.compiler),
+                    witness: (shared.saved.store.is_saving())
+                        .then(|| self.policy.witness(&task, id)),
+                    slot,
+                })
             }
         };
-        Some(Order { task, materials })
+        Some(Assignment { task, materials })
     }
 
-    /// Hands over what must not be dropped under the lock: it may call the driver or the host.
-    pub fn discard(&self, rubbish: Rubbish) {
-        if let Some(Err(unsent)) = self.janitor.as_ref().map(|janitor| janitor.send(rubbish)) {
+    /// Hands over what must not be done under the lock, since it calls the driver or the host.
+    pub fn leave_to_janitor(&self, chore: Chore) {
+        if let Some(Err(unsent)) = self.janitor.as_ref().map(|janitor| janitor.send(chore)) {
             std::mem::forget(unsent);
         }
     }
 
-    /// Rule 23: drops the queue, wakes every waiter and tells each thread to end.
-    pub fn close(&mut self, shared: &Shared, deadline: Time) {
-        if std::mem::replace(&mut self.closed, true) {
-            return;
-        }
-        self.policy.close();
-        let mut table = std::mem::take(&mut self.table);
-        let shut_down = Failure::shut_down();
-        for entry in table.jobs.iter_mut() {
-            entry
-                .slot
-                .publish(vk::Pipeline::null(), vk::PipelineLayout::null());
-            if entry.slot.outcome.get().is_none() {
-                entry.slot.settle(Some(shut_down.clone()));
+    /// Moves each built pipeline that has a handle out of the shutdown's reach.
+    pub fn make_orphans(&mut self, shared: &Shared) {
+        for entry in self.table.jobs.iter_mut() {
+            if entry.slot.handles.load(Acquire) > 0
+                && let Some(factory) = shared.factory.upgrade()
+                && let Some(created) = entry.created.take()
+            {
+                (self.orphans).insert(
+                    Arc::as_ptr(&entry.slot).addr(),
+                    Orphan::new(*created, factory),
+                );
             }
         }
-        self.discard(Rubbish::Everything(Box::new(table)));
+    }
+
+    /// Drops the queue, wakes every waiter and tells each thread to end.
+    pub fn close(&mut self, shared: &Shared, deadline: Time) {
+        if shared.closed.swap(true, Release) {
+            return;
+        }
+        let now = shared.now();
+        self.policy.close(now);
+        let table = std::mem::take(&mut self.table);
+        let shut_down = Failure::shut_down();
+        for JobEntry { slot, created } in table.jobs.iter() {
+            if created.is_some() {
+                slot.publish(vk::Pipeline::null(), vk::PipelineLayout::null());
+            } else if slot.outcome.get().is_none() {
+                slot.settle(Some(shut_down.clone()));
+            }
+        }
+        self.leave_to_janitor(Chore::ClearOut(Box::new(table)));
         self.janitor = None;
         self.workers.clear();
+        for (_, waiters) in self.waiters.drain() {
+            waiters.notify_all();
+        }
+        self.step(shared, now);
         shared.tell(Message::Close(deadline));
-        shared.changed.notify_all();
     }
 }

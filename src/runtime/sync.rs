@@ -2,16 +2,15 @@
 
 #[cfg(not(all(test, shuttle)))]
 pub use {
+    crossbeam_channel as channel,
     parking_lot::{Condvar, Mutex, MutexGuard},
     std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64},
-    std::sync::mpsc,
     std::{thread, thread_local},
 };
 
 #[cfg(all(test, shuttle))]
 pub use {
-    super::tests::shuttle_locks::{Condvar, Mutex, MutexGuard},
+    super::tests::shuttle_locks::{Condvar, Mutex, MutexGuard, channel},
     shuttle::sync::atomic::{AtomicBool, AtomicU32, AtomicU64},
-    shuttle::sync::mpsc,
     shuttle::{thread, thread_local},
 };

@@ -1,11 +1,11 @@
 //! The pipelines and programs behind the policy's numbers.
 
+use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::build::Made;
-use super::request::{Closure, Recipe, programs_in};
+use super::factory::Created;
 use super::slot::Slot;
 use crate::cost::{Analysis, Compiler};
 use crate::description::Program;
@@ -13,7 +13,7 @@ use crate::policy::{JobId, ProgramId, Work, growth};
 
 /// What the programs that we can see say of a pipeline's compile.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Looks {
+pub(super) struct Forecast {
     /// Zero if there are none.
     pub seconds: f32,
     /// The same for all pipelines with these programs.
@@ -23,24 +23,7 @@ pub(super) struct Looks {
 
 pub(super) struct JobEntry {
     pub slot: Arc<Slot>,
-    /// Until its last try, so that a closure's captures do not outlive their use.
-    pub closure: Option<Arc<Closure>>,
-    pub made: Option<Box<Made>>,
-    /// Prewarmed: kept although the host has no handle yet.
-    pub pinned: bool,
-}
-
-impl JobEntry {
-    /// `None` for a closure that has had its last try.
-    pub fn recipe(&self) -> Option<Recipe> {
-        let described = self.slot.description.clone().map(Recipe::Described);
-        described.or_else(|| self.closure.clone().map(Recipe::Closure))
-    }
-
-    /// As [`Recipe::programs`].
-    pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
-        programs_in(self.slot.description.as_deref(), self.closure.as_deref())
-    }
+    pub created: Option<Box<Created>>,
 }
 
 pub(super) struct ProgramEntry {
@@ -95,8 +78,17 @@ impl<T> Index<T> {
 
     pub fn remove(&mut self, id: u32, key: impl FnOnce(&T) -> u64) -> Option<T> {
         let entry = self.entries.get_mut(id as usize)?.take()?;
-        self.by_key.remove(&Key(key(&entry)));
+        self.unlist(id, key(&entry));
         Some(entry)
+    }
+
+    /// From now on, `find` does not give this entry.
+    pub fn unlist(&mut self, id: u32, key: u64) {
+        if let Entry::Occupied(found) = self.by_key.entry(Key(key))
+            && *found.get() == id
+        {
+            found.remove();
+        }
     }
 
     pub fn into_entries(self) -> impl Iterator<Item = T> {
@@ -116,43 +108,41 @@ impl<T> Index<T> {
 pub(super) struct Table {
     pub jobs: Index<JobEntry>,
     pub programs: Index<ProgramEntry>,
+    /// Programs that are our own copies and are not prepared yet, each with the host's equal once
+    /// that is known. It takes over if the copy is unusable.
+    pub unproven_copies: FxHashMap<ProgramId, Option<Program>>,
 }
 
 impl Table {
-    /// The slot's entry, unless it has been released and its number used again.
-    pub fn entry_of(&mut self, slot: &Slot) -> Option<&mut JobEntry> {
-        self.jobs
-            .get_mut(slot.job.0)
-            .filter(|entry| std::ptr::eq(&*entry.slot, slot))
+    /// False once the slot has been released, when its number may be used again.
+    pub fn holds(&self, slot: &Slot) -> bool {
+        (self.jobs.get(slot.job.0)).is_some_and(|entry| std::ptr::eq(&*entry.slot, slot))
     }
 
-    pub fn canonical(&self, program: &Program) -> Option<&ProgramEntry> {
+    /// The entry of the program's equal that is prepared for all of them.
+    pub fn prepared(&self, program: &Program) -> Option<&ProgramEntry> {
         self.programs.get(self.programs.find(program.key())?)
     }
 
-    pub fn looks(&self, id: JobId, compiler: Compiler) -> Looks {
-        let mut looks = Looks::default();
+    pub fn forecast(&self, id: JobId, compiler: Compiler) -> Forecast {
+        let mut forecast = Forecast::default();
         let Some(job) = self.jobs.get(id.0) else {
-            return looks;
+            return forecast;
         };
-        for (stage, program) in job.programs().enumerate() {
-            let entry = program.and_then(|program| self.canonical(program));
+        for (stage, program) in job.slot.recipe.programs().enumerate() {
+            let entry = program.and_then(|program| self.prepared(program));
             let Some((program, Some(Ok(analysis)))) =
                 entry.map(|entry| (&entry.program, &entry.analysis))
             else {
                 continue;
             };
-            let description = job
-                .slot
-                .description
-                .as_ref()
-                .filter(|_| analysis.is_specialized());
+            let description = (job.slot.recipe.description()).filter(|_| analysis.is_specialized());
             let constants = description.map(|description| description.stages()[stage].constants());
-            looks.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
-            looks.family = looks.family.wrapping_add(program.key());
-            looks.is_specialized |= analysis.is_specialized();
+            forecast.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
+            forecast.family = forecast.family.wrapping_add(program.key());
+            forecast.is_specialized |= analysis.is_specialized();
         }
-        looks
+        forecast
     }
 
     pub fn label(&self, work: Work) -> String {

@@ -38,6 +38,7 @@ impl Preset {
             overlap: false,
             keep_room: false,
             learn_bound: false,
+            back_off: false,
             // Its caches are never trimmed, which costs memory that the model does not count.
             cache_programs: 0,
             ..default.clone()

@@ -11,8 +11,8 @@ use super::player::{Action, Player};
 use super::scenario::Game;
 use super::service::{Call, CallError, CallId, Home, Service, Stage};
 use crate::policy::{
-    CacheUse, Estimate, Fate, JobId, MemoryReading, Need, Notice, Outcome, Policy, ProgramFacts,
-    ProgramId, Rules, Squeeze, Task, Urgency, Work, WorkerId,
+    CacheUse, Control, Estimate, Fate, JobId, MemoryReading, Need, Notice, Outcome, Policy,
+    Pressure, ProgramFacts, ProgramId, Rules, Submission, Task, Urgency, Work, WorkerId,
 };
 
 /// How the host behaves.
@@ -110,11 +110,18 @@ impl<'a> Start<'a> {
             let id_of = |&program: &usize| {
                 *ids[program].get_or_insert_with(|| {
                     self.program_of.push(program);
-                    self.policy.add_program(None)
+                    self.policy.add_program(program as u64, None)
                 })
             };
             let programs: SmallVec<[_; 2]> = game.pipelines[pipeline].iter().map(id_of).collect();
-            self.jobs[pipeline] = self.policy.submit(&programs, need);
+            self.jobs[pipeline] = self.policy.submit(
+                &programs,
+                Submission {
+                    key: pipeline as u64,
+                    need,
+                    ..Submission::default()
+                },
+            );
             self.pipeline_of.push(pipeline);
         }
         self.policy.seal();
@@ -143,26 +150,26 @@ impl<'a> Start<'a> {
         {
             self.end_translation();
         } else if let Some(notice) = self.policy.next_notice() {
-            self.heed(notice);
+            self.act_on(notice);
         } else if let Some(action) = self.player.poll(now) {
             self.play(action);
         } else if self.policy.wants_memory(now) {
             let reading = MemoryReading {
                 available: self.service.available_bytes(),
-                squeeze: Squeeze::None,
+                pressure: Pressure::Normal,
             };
             self.policy.set_memory(Some(reading), now);
         } else if let Some(task) = self.policy.assign(now) {
             self.begin(task);
         } else if let Some(notice) = self.policy.next_notice() {
-            self.heed(notice);
+            self.act_on(notice);
         } else {
             return false;
         }
         true
     }
 
-    fn heed(&mut self, notice: Notice) {
+    fn act_on(&mut self, notice: Notice) {
         match notice {
             Notice::HandOff => {
                 self.title = Some(self.now);
@@ -277,6 +284,10 @@ impl<'a> Start<'a> {
             Err(CallError::Lost(_)) => Outcome::Lost,
             Err(CallError::FailedLibrary) => Outcome::Unclear,
         };
+        // The modelled service is back at once, so a control always passes.
+        if span.task.control != Control::None && outcome.may_pass() {
+            (self.policy).controlled(span.task.worker, Outcome::Built, self.now);
+        }
         let fate = self.policy.compiled(span.task.worker, outcome, self.now);
         self.spans.push(Span {
             ended: self.now,

@@ -1,6 +1,7 @@
 //! The saved `VkPipelineCache`.
 
-use memmap2::Mmap;
+use std::io::{Read, Seek, SeekFrom};
+
 use serde::{Deserialize, Serialize};
 
 use crate::disk::folder::{self, Lock, StoreError};
@@ -9,6 +10,8 @@ use crate::disk::record::{self, Format, HEADER_BYTES, Record};
 
 /// A cache only grows, so one past this size is dropped and the next start begins anew.
 const MAX_BYTES: usize = 512 << 20;
+/// A length and a checksum.
+const FRAME_HEADER_BYTES: u64 = 8;
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct DriverCache(#[serde(with = "bytes")] pub Vec<u8>);
@@ -20,26 +23,37 @@ impl Record for DriverCache {
     };
 }
 
-/// A cache file, mapped because every compile waits until the driver has taken its copy.
-pub(super) struct Saved(Mmap);
+/// One cache's frame. It is read rather than mapped, since cutting a mapped file kills its reader.
+pub(super) struct Saved(Vec<u8>);
 
 impl Saved {
-    /// `None` if there is no file for this driver.
-    pub fn open(log: &Log<DriverCache>) -> Option<Self> {
+    /// `None` if there is no such cache for this driver.
+    pub fn read(log: &Log<DriverCache>, place: usize) -> Option<Self> {
         log.is_current().then_some(())?;
-        let file = folder::open_to_read(log.path()).ok()?;
-        // SAFETY: this file is only ever replaced by a new one, never changed or cut in place.
-        unsafe { Mmap::map(&file) }.ok().map(Self)
+        let mut file = folder::open_to_read(log.path()).ok()?;
+        let frame_at = |offset| {
+            let mut length = [0; 4];
+            let read = folder::read_at(&file, &mut length, offset).ok()?;
+            (read == length.len())
+                .then(|| FRAME_HEADER_BYTES + u64::from(u32::from_le_bytes(length)))
+        };
+        let skip = |offset, _| Some(offset + frame_at(offset)?);
+        let offset = (0..place).try_fold(HEADER_BYTES as u64, skip)?;
+        let bytes = frame_at(offset)?.min(file.metadata().ok()?.len());
+        let mut frame = Vec::new();
+        frame.try_reserve_exact(bytes as usize).ok()?;
+        file.seek(SeekFrom::Start(offset)).ok()?;
+        file.take(bytes).read_to_end(&mut frame).ok()?;
+        Some(Self(frame))
     }
 
-    /// The data, only if its length and checksum are right. Else empty.
-    pub fn data(&self, place: usize) -> &[u8] {
-        let mut rest = self.0.get(HEADER_BYTES..).unwrap_or_default();
-        let data = std::iter::from_fn(|| record::decode(&mut rest)).nth(place);
-        if data.is_none() && !rest.is_empty() {
+    /// The data, only if its length and checksum are right.
+    pub fn data(&self) -> Option<&[u8]> {
+        let data = record::decode(&mut &self.0[..]);
+        if data.is_none() {
             tracing::warn!("ignoring a damaged driver cache");
         }
-        data.unwrap_or_default()
+        data
     }
 }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 
 use super::driver_cache::{self, DriverCache};
 use super::history::{self, Timing};
-use super::incidents::{self, Incident};
+use super::incidents::{self, Incidents, News};
 use crate::disk::folder::{Lock, StoreError};
 use crate::disk::log::Log;
 use crate::disk::record::{Header, Record};
@@ -18,14 +18,15 @@ use crate::vulkan::Profile;
 /// What is waiting to be saved.
 #[derive(Default)]
 pub(super) struct Changes {
-    pub incidents: Vec<Incident>,
-    /// Dead processes' journals, whose contents are among `incidents`.
+    pub news: Option<News>,
+    /// Dead processes' journals, whose contents are among the `news`.
     pub journals: Vec<PathBuf>,
     pub uses: Vec<Use>,
     pub versions: Vec<Entry>,
     pub timings: Vec<Timing>,
     pub programs: Vec<Kept>,
     pub driver_caches: Option<Vec<DriverCache>>,
+    pub drop_driver_cache: bool,
     pub mend_list: bool,
     pub compact_history: bool,
     /// Once a start: remove what is stale, dead or half made.
@@ -36,7 +37,7 @@ pub(super) struct Files {
     folder: PathBuf,
     pub list: ListFiles,
     pub history: Log<Timing>,
-    pub incidents: Log<Incident>,
+    pub incidents: Log<Incidents>,
     pub driver_cache: Log<DriverCache>,
     /// What has failed to save, so that a full disk is not reported with every batch.
     reported: FxHashSet<&'static str>,
@@ -72,11 +73,13 @@ impl Files {
             Ok(lock) => lock,
             Err(error) => return self.report("anything", Err(error.into())),
         };
-        if !changes.incidents.is_empty() || !changes.journals.is_empty() {
-            let saved = incidents::save(&mut self.incidents, lock, &changes.incidents)
-                .and_then(|()| Ok(changes.journals.iter().try_for_each(remove)?));
-            self.report("the crash journal", saved);
-        }
+        let saved = self.save_incidents(
+            lock,
+            changes.drop_driver_cache,
+            &changes.news,
+            &changes.journals,
+        );
+        self.report("the crash journal", saved);
         if let Err(error) = self.list.settle(lock, !changes.programs.is_empty()) {
             return self.report("the list", Err(error));
         }
@@ -102,6 +105,23 @@ impl Files {
             let tidied = self.tidy(lock);
             self.report("a tidier folder", tidied);
         }
+    }
+
+    /// Each step takes away the reason for the one before, so a kill between them loses nothing.
+    fn save_incidents(
+        &mut self,
+        lock: &Lock,
+        drop_driver_cache: bool,
+        news: &Option<News>,
+        journals: &[PathBuf],
+    ) -> Result<(), StoreError> {
+        if drop_driver_cache && self.driver_cache.header()? == Some(Header::Current) {
+            remove(self.driver_cache.path())?;
+        }
+        if let Some(news) = news {
+            incidents::save(&mut self.incidents, lock, news)?;
+        }
+        Ok(journals.iter().try_for_each(remove)?)
     }
 
     fn tidy(&mut self, lock: &Lock) -> Result<(), StoreError> {

@@ -2,7 +2,7 @@
 
 use super::driver_cache::DriverCache;
 use super::history::{History, Sample, Timing};
-use super::incidents::{Incident, Incidents};
+use super::incidents::{Incidents, News};
 use crate::disk::record::{self, Record};
 use crate::list::programs::{Kept, Place};
 use crate::list::{Entry, Origins};
@@ -24,7 +24,17 @@ pub fn fuzz_stored(bytes: &[u8]) {
             },
         );
     }
-    Incidents::new(&records::<Incident>(bytes)).records();
+    let deaths = Vec::from_iter(super::journal::death_in(bytes, 0));
+    let launch = Default::default();
+    let mut incidents = Incidents::of(records(bytes));
+    incidents.add(&News {
+        version_1: super::journal::version_1_in(bytes, 0).collect(),
+        incidents: vec![crate::policy::Incident::Started { launch, deaths }],
+        claimed: Vec::new(),
+    });
+    for case in incidents.docket.cases() {
+        incidents.docket.standing(&case.subject, false);
+    }
     let origins = Origins::new(&records::<Entry>(bytes));
     for origin in origins.translations.values() {
         origins.successors.current(origin.version);
@@ -32,7 +42,6 @@ pub fn fuzz_stored(bytes: &[u8]) {
     records::<Place>(bytes);
     records::<Kept>(bytes);
     records::<DriverCache>(bytes);
-    super::journal::incidents_in(bytes, 0).for_each(drop);
     crate::predict::Interface::of(&bytemuck::pod_collect_to_vec(&bytes[..bytes.len() & !3]));
 }
 

@@ -1,139 +1,174 @@
-//! What went wrong on this driver in earlier starts, and what follows from it.
+//! The file that keeps the policy's docket for this driver.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use std::time::{Duration, SystemTime};
+
 use serde::{Deserialize, Serialize};
 
 use crate::disk::folder::{Lock, StoreError};
 use crate::disk::log::Log;
 use crate::disk::record::{Format, Record};
-use crate::policy::Verdict;
+use crate::policy::{Case, Cause, Docket, Incident, Launch, Subject};
 
-/// One crash may be another compile's doing, through a corrupted heap. The second is the proof.
-const CRASHES_TO_SET_ASIDE: usize = 2;
+const WEEK: Duration = Duration::from_secs(7 * 24 * 60 * 60);
+/// Looking up old keys costs time at each submit, so records that nothing claims go after this.
+const STARTS_TO_CLAIM: u8 = 8;
+/// Version 1's key for loading the saved cache, plus the cache's number.
+const CACHE_LOAD_V1: u64 = u64::from_le_bytes(*b"VKPCACHE");
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(super) enum Incident {
-    /// In flight when the process ended, by whatever cause.
-    Interrupted {
-        key: u64,
-    },
-    /// The thread that compiled it took the process down. `run` keeps one crash from counting twice.
-    Crashed {
-        key: u64,
-        run: u64,
-    },
-    /// The compile returned after all.
-    Cleared {
-        key: u64,
-    },
-    GiantBound {
-        bound: u32,
-    },
-    /// A pipeline, or a program, that killed the compiler service on every try.
-    GivenUp {
-        key: u64,
-    },
+/// The file's one record. Version 1 had many, each of which is read as one of these.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(super) struct Incidents {
+    pub docket: Docket,
+    pub unclaimed: Unclaimed,
 }
 
-impl Record for Incident {
+/// Records of version 1. They name pipelines by keys that have since changed, so each waits here
+/// until its pipeline is submitted.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Unclaimed {
+    records: Vec<Version1>,
+    starts: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Version1 {
+    Interrupted { key: u64 },
+    Crashed { key: u64, run: u64 },
+    Cleared { key: u64 },
+    GiantBound { bound: u32 },
+    GivenUp { key: u64 },
+}
+
+impl Record for Incidents {
     const FORMAT: Format = Format {
         kind: *b"INCD",
-        version: 1,
+        version: 2,
     };
+
+    fn upgrade(_version: u32, payload: &[u8]) -> Option<Self> {
+        let mut incidents = Self::default();
+        incidents.add_version_1(&[postcard::from_bytes(payload).ok()?]);
+        Some(incidents)
+    }
 }
 
+/// What is to be added to the file.
 #[derive(Default)]
-pub(crate) struct Incidents {
-    /// For each suspect, the runs in which its own thread crashed.
-    suspects: FxHashMap<u64, FxHashSet<u64>>,
-    given_up: FxHashSet<u64>,
-    giant_bound: Option<u32>,
+pub(super) struct News {
+    pub version_1: Vec<Version1>,
+    pub incidents: Vec<Incident>,
+    /// Old keys whose records are now among the incidents.
+    pub claimed: Vec<u64>,
 }
 
 impl Incidents {
-    pub(super) fn new<'a>(incidents: impl IntoIterator<Item = &'a Incident>) -> Self {
-        let mut all = Self::default();
-        for incident in incidents {
-            match *incident {
-                Incident::Interrupted { key } => _ = all.suspects.entry(key).or_default(),
-                Incident::Crashed { key, run } => {
-                    _ = all.suspects.entry(key).or_default().insert(run)
-                }
-                Incident::Cleared { key } => _ = all.suspects.remove(&key),
-                Incident::GiantBound { bound } => all.giant_bound = Some(bound),
-                Incident::GivenUp { key } => _ = all.given_up.insert(key),
+    pub fn of(records: Vec<Self>) -> Self {
+        let join = |mut all: Self, next: Self| {
+            all.unclaimed.records.extend(next.unclaimed.records);
+            let bound = next.docket.giant_bound().map(Incident::GiantBound);
+            bound.iter().for_each(|bound| all.docket.apply(bound));
+            all
+        };
+        records.into_iter().reduce(join).unwrap_or_default()
+    }
+
+    pub fn is_blank(&self) -> bool {
+        self.docket.is_blank() && self.unclaimed.is_empty()
+    }
+
+    pub fn add(&mut self, news: &News) {
+        self.add_version_1(&news.version_1);
+        let unclaimed = &mut self.unclaimed;
+        for incident in &news.incidents {
+            self.docket.apply(incident);
+            let is_start = matches!(incident, Incident::Started { .. });
+            let counts = is_start && !unclaimed.is_empty();
+            unclaimed.starts = unclaimed.starts.saturating_add(counts.into());
+            if unclaimed.starts > STARTS_TO_CLAIM || *incident == Incident::Cleared {
+                *unclaimed = Unclaimed::default();
             }
         }
-        all
+        let is_claimed = |key| news.claimed.contains(&key);
+        (unclaimed.records).retain(|record| !record.key().is_some_and(is_claimed));
     }
 
-    pub fn verdict(&self, key: u64) -> Verdict {
-        match self.suspects.get(&key) {
-            _ if self.given_up.contains(&key) => Verdict::SetAside,
-            None => Verdict::Clean,
-            Some(crashes) if crashes.len() < CRASHES_TO_SET_ASIDE => Verdict::Suspect,
-            Some(_) => Verdict::SetAside,
+    fn add_version_1(&mut self, records: &[Version1]) {
+        for &record in records {
+            match record {
+                Version1::GiantBound { bound } => self.docket.apply(&Incident::GiantBound(bound)),
+                _ => self.unclaimed.records.push(record),
+            }
         }
-    }
-
-    /// The same, but a pipeline is also set aside with any of its programs.
-    pub fn verdict_with(&self, key: u64, mut programs: impl Iterator<Item = u64>) -> Verdict {
-        if programs.any(|program| self.given_up.contains(&program)) {
-            return Verdict::SetAside;
-        }
-        self.verdict(key)
-    }
-
-    pub fn giant_bound(&self) -> Option<u32> {
-        self.giant_bound
-    }
-
-    /// The fewest records that say the same.
-    pub(super) fn records(&self) -> Vec<Incident> {
-        let mut records = Vec::new();
-        for (&key, runs) in &self.suspects {
-            records.push(Incident::Interrupted { key });
-            records.extend(runs.iter().map(|&run| Incident::Crashed { key, run }));
-        }
-        let given_up = self.given_up.iter();
-        records.extend(given_up.map(|&key| Incident::GivenUp { key }));
-        records.extend(self.giant_bound.map(|bound| Incident::GiantBound { bound }));
-        records
     }
 }
 
-/// Adds incidents. The file is small and seldom changes, so it is compacted every time.
-pub(super) fn save(
-    log: &mut Log<Incident>,
-    lock: &Lock,
-    new: &[Incident],
-) -> Result<(), StoreError> {
-    let all = Incidents::new(log.read()?.records.iter().chain(new));
-    log.rewrite(lock, &all.records())
+impl Version1 {
+    fn key(self) -> Option<u64> {
+        match self {
+            Self::Interrupted { key }
+            | Self::Crashed { key, .. }
+            | Self::Cleared { key }
+            | Self::GivenUp { key } => Some(key),
+            Self::GiantBound { .. } => None,
+        }
+    }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::Incident::*;
-    use super::*;
-
-    fn verdict(incidents: &[Incident]) -> Verdict {
-        let all = Incidents::new(incidents);
-        assert_eq!(Incidents::new(&all.records()).verdict(1), all.verdict(1));
-        all.verdict(1)
+impl Unclaimed {
+    pub fn is_empty(&self) -> bool {
+        self.records.is_empty()
     }
 
-    #[test]
-    fn only_two_crashes_of_its_own_set_a_pipeline_aside() {
-        let crashed = |run| Crashed { key: 1, run };
-        assert_eq!(verdict(&[Interrupted { key: 1 }; 50]), Verdict::Suspect);
-        assert_eq!(verdict(&[crashed(7), crashed(7)]), Verdict::Suspect);
-        assert_eq!(verdict(&[crashed(7), crashed(8)]), Verdict::SetAside);
-        let cleared = Cleared { key: 1 };
-        assert_eq!(verdict(&[crashed(7), cleared]), Verdict::Clean);
-        assert_eq!(
-            verdict(&[crashed(7), cleared, crashed(8)]),
-            Verdict::Suspect
-        );
+    /// Takes the case that version 1 had under `old_key`, for the pipeline that now has `key`.
+    /// That version ran no control, so what it set aside is now only withheld.
+    pub fn claim(&mut self, old_key: u64, key: u64) -> Option<Case> {
+        let mut case = None;
+        for record in (self.records).extract_if(.., |record| record.key() == Some(old_key)) {
+            let found: &mut Case = case.get_or_insert_default();
+            match record {
+                Version1::Interrupted { .. } => found.deaths = found.deaths.max(1),
+                Version1::Crashed { .. } => {
+                    (found.deaths, found.crashes) = (1, 1);
+                    found.withheld = Some(Cause::Crashed);
+                }
+                Version1::GivenUp { .. } => found.withheld = Some(Cause::KilledService),
+                Version1::Cleared { .. } | Version1::GiantBound { .. } => case = None,
+            }
+        }
+        case.map(|case| Case {
+            subject: Subject {
+                key,
+                ..Subject::default()
+            },
+            ..case
+        })
     }
+
+    /// The key under which version 1 noted a death while it loaded the saved cache.
+    pub(super) fn cache_load(&self) -> Option<u64> {
+        let mut keys = self.records.iter().filter_map(|record| record.key());
+        keys.find(|key| key.wrapping_sub(CACHE_LOAD_V1) < 512)
+    }
+}
+
+/// This build of the game, and today. A patch changes the executable's size or its date.
+pub(super) fn this_launch() -> Launch {
+    let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
+    let build = std::env::current_exe().and_then(std::fs::metadata).ok();
+    let game = build.and_then(|file| {
+        let modified = since_epoch(file.modified().ok()?)?.as_nanos() as u64;
+        Some(modified ^ file.len().rotate_left(32))
+    });
+    let now = since_epoch(SystemTime::now()).unwrap_or_default();
+    Launch {
+        game: game.unwrap_or_default(),
+        week: (now.as_secs() / WEEK.as_secs()) as u32,
+    }
+}
+
+/// The file is small and seldom changes, so it is rewritten every time.
+pub(super) fn save(log: &mut Log<Incidents>, lock: &Lock, news: &News) -> Result<(), StoreError> {
+    let mut incidents = Incidents::of(log.read()?.records);
+    incidents.add(news);
+    log.rewrite(lock, [&incidents])
 }

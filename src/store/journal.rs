@@ -1,4 +1,4 @@
-//! Which compiles are in flight, kept where the next start can read it if this one dies.
+//! Which tasks are in flight, kept where the next start can read it if this one dies.
 //!
 //! Each process has a file of its own and holds a lock on it, so an unlocked file is a dead
 //! process's. Writes go to the page cache, which outlives a kill; nothing is synced.
@@ -9,50 +9,59 @@ use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
 
-use super::crash;
-use super::incidents::Incident;
+use super::incidents::Version1;
 use crate::disk::folder;
-use crate::disk::record::{Format, HEADER_BYTES, Header};
+use crate::disk::record::{self, Format, HEADER_BYTES, Header};
+use crate::platform::crash::{self, Marks};
+use crate::policy::{Death, Launch, Witness};
 
 const PREFIX: &str = "journal-";
 const FORMAT: Format = Format {
     kind: *b"JRNL",
-    version: 1,
+    version: 2,
 };
-/// A key, its CRC-32, and a byte that the crash hook sets.
-const SLOT_BYTES: usize = 16;
-const CRASHED_AT: usize = 12;
+/// After the header, one slot has the launch. Each other has a task's marks and then its witness.
+const SLOT_BYTES: usize = 128;
+/// As many as fit in a slot. The costliest come first.
+const MOST_PROGRAMS: usize = 8;
 
 pub(super) struct Journal {
     file: NamedTempFile,
-    _hook: crash::Hook,
+    _handlers: Option<crash::Handlers>,
 }
 
-/// A compile in flight on this thread, until dropped.
+/// A task in flight on this thread, until dropped.
 pub(super) struct InFlight<'a> {
     file: &'a File,
     watch: crash::Watch<'a>,
 }
 
 impl Journal {
-    pub fn create(folder: &Path, stamp: u64) -> io::Result<Self> {
+    pub fn create(folder: &Path, stamp: u64, launch: Launch, handlers: bool) -> io::Result<Self> {
         fs::create_dir_all(folder)?;
         let mut file = tempfile::Builder::new()
             .prefix(PREFIX)
             .rand_bytes(12)
             .make_in(folder, |path| File::create_new(path))?;
         file.as_file().try_lock()?;
-        file.write_all(&FORMAT.header(stamp))?;
+        let mut head = FORMAT.header(stamp);
+        record::encode(&launch, &mut head)?;
+        file.write_all(&head)?;
+        crash::claim_process();
         Ok(Self {
             file,
-            _hook: crash::Hook::install(),
+            _handlers: handlers.then(crash::Handlers::install),
         })
     }
 
-    pub fn enter(&self, key: u64) -> Option<InFlight<'_>> {
+    pub fn enter(&self, mut witness: Witness) -> Option<InFlight<'_>> {
+        witness.subject.programs.truncate(MOST_PROGRAMS);
+        let mut slot = Vec::with_capacity(SLOT_BYTES);
+        slot.extend(Marks::default());
+        record::encode(&witness, &mut slot).ok()?;
         let file = self.file.as_file();
-        let watch = crash::Watch::start(file, |slot| offset_of(slot) + CRASHED_AT as u64)?;
-        folder::write_at(file, &encode(key), offset_of(watch.slot())).ok()?;
+        let watch = crash::Watch::start(file, offset_of, witness.answers_for_other_threads)?;
+        folder::write_at(file, &slot, offset_of(watch.slot())).ok()?;
         Some(InFlight { file, watch })
     }
 
@@ -71,55 +80,67 @@ impl Drop for InFlight<'_> {
 }
 
 fn offset_of(slot: usize) -> u64 {
-    (HEADER_BYTES + slot * SLOT_BYTES) as u64
+    (HEADER_BYTES + (1 + slot) * SLOT_BYTES) as u64
 }
 
-fn encode(key: u64) -> [u8; SLOT_BYTES] {
-    let mut slot = [0; SLOT_BYTES];
-    slot[..8].copy_from_slice(&key.to_le_bytes());
-    slot[8..CRASHED_AT].copy_from_slice(&crc32fast::hash(&key.to_le_bytes()).to_le_bytes());
-    slot
-}
-
-fn decode(slot: &[u8; SLOT_BYTES], run: u64) -> Option<Incident> {
-    let key = u64::from_le_bytes(*slot.first_chunk()?);
-    (slot[..CRASHED_AT] == encode(key)[..CRASHED_AT]).then_some(match slot[CRASHED_AT] {
-        crash::MARK => Incident::Crashed { key, run },
-        _ => Incident::Interrupted { key },
+/// `body` is what follows the header. `None` if nothing was in flight.
+pub(super) fn death_in(body: &[u8], run: u64) -> Option<Death> {
+    let mut slots = body.chunks(SLOT_BYTES);
+    let launch = record::decode(&mut slots.next()?)?;
+    let witness = |slot: &[u8]| {
+        let (marks, mut frame) = slot.split_first_chunk()?;
+        Some(Witness {
+            signal: crash::signal_in(*marks),
+            ..record::decode(&mut frame)?
+        })
+    };
+    let in_flight: Vec<_> = slots.filter_map(witness).collect();
+    (!in_flight.is_empty()).then_some(Death {
+        run,
+        launch,
+        in_flight,
     })
 }
 
-pub(super) fn incidents_in(slots: &[u8], run: u64) -> impl Iterator<Item = Incident> {
-    slots
-        .as_chunks()
-        .0
-        .iter()
-        .filter_map(move |slot| decode(slot, run))
+/// A slot of version 1 has 16 bytes: a key, its CRC-32, and a byte that a crash set to 1.
+pub(super) fn version_1_in(body: &[u8], run: u64) -> impl Iterator<Item = Version1> {
+    body.as_chunks::<16>().0.iter().filter_map(move |slot| {
+        let (key, rest) = slot.split_first_chunk()?;
+        let is_whole = rest.starts_with(&crc32fast::hash(key).to_le_bytes());
+        let key = u64::from_le_bytes(*key);
+        is_whole.then_some(match rest[4] {
+            1 => Version1::Crashed { key, run },
+            _ => Version1::Interrupted { key },
+        })
+    })
 }
 
 /// What dead processes left behind.
 #[derive(Default)]
 pub(super) struct Remains {
-    pub incidents: Vec<Incident>,
-    /// To remove once the incidents are saved.
+    /// Oldest first.
+    pub deaths: Vec<Death>,
+    pub version_1: Vec<Version1>,
+    /// To remove once the rest is saved.
     pub files: Vec<PathBuf>,
 }
 
 pub(super) fn recover(folder: &Path, stamp: u64) -> Remains {
     let mut remains = Remains::default();
-    for path in folder::files_named(folder, PREFIX) {
+    let mut paths = Vec::from_iter(folder::files_named(folder, PREFIX));
+    paths.sort_by_cached_key(|path| fs::metadata(path).and_then(|file| file.modified()).ok());
+    for path in paths {
         let Ok(bytes) = read_if_dead(&path) else {
             continue;
         };
-        match FORMAT.check(&bytes, stamp) {
-            Header::Newer => continue,
-            Header::Stale | Header::Damaged => {}
-            Header::Current => {
-                let name = path.file_name().unwrap_or_default();
-                let run = xxhash_rust::xxh3::xxh3_64(name.as_encoded_bytes());
-                let incidents = incidents_in(&bytes[HEADER_BYTES..], run);
-                remains.incidents.extend(incidents);
-            }
+        let name = path.file_name().unwrap_or_default();
+        let run = xxhash_rust::xxh3::xxh3_64(name.as_encoded_bytes());
+        let body = bytes.get(HEADER_BYTES..).unwrap_or_default();
+        match (FORMAT.check(&bytes, stamp), record::version_in(&bytes)) {
+            (Header::Newer, _) => continue,
+            (Header::Stale | Header::Damaged, _) => {}
+            (Header::Current, Some(1)) => remains.version_1.extend(version_1_in(body, run)),
+            (Header::Current, _) => remains.deaths.extend(death_in(body, run)),
         }
         remains.files.push(path);
     }

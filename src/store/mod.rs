@@ -4,7 +4,6 @@
 //! thread that needs it, and written by one writer thread. Nothing here fails a start: what
 //! cannot be read counts as empty, and what cannot be written is logged.
 
-mod crash;
 mod driver_cache;
 mod files;
 #[cfg(any(test, fuzzing))]
@@ -21,13 +20,13 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
+use crate::Config;
 use crate::description::{Description, Program};
 use crate::disk::log::Log;
 use crate::list::List;
 use crate::list::programs::{Kept, Programs, Translation};
-use crate::policy::Verdict;
+use crate::policy::{Activity, Docket, Incident, Launch, Witness};
 use crate::vulkan::Profile;
-pub use crash::note_crash;
 use driver_cache::DriverCache;
 use files::{Changes, Files};
 #[cfg(fuzzing)]
@@ -35,13 +34,11 @@ pub use fuzz::fuzz_stored;
 use history::History;
 use history::Sample;
 pub(crate) use history::Subject;
-use incidents::{Incident, Incidents};
+pub(crate) use incidents::Unclaimed;
+use incidents::{Incidents, News};
 use journal::Journal;
 pub(crate) use meter::{Clocks, Meter};
 use writer::Writer;
-
-/// Stands in the journal for loading the saved cache, which some drivers crash in.
-const DRIVER_CACHE_KEY: u64 = u64::from_le_bytes(*b"VKPCACHE");
 
 /// Saved programs that the host has not named are held in memory for prediction, up to this.
 const SAVED_PROGRAM_BYTES_TO_PREDICT: u64 = 32 << 20;
@@ -50,7 +47,9 @@ const SAVED_PROGRAM_BYTES_TO_PREDICT: u64 = 32 << 20;
 pub(crate) struct Store {
     pub list: List,
     pub history: History,
-    pub incidents: Incidents,
+    /// As it stood once this start had heard of earlier deaths.
+    pub docket: Docket,
+    pub unclaimed: Unclaimed,
     programs: Arc<Programs>,
     folder: Option<Folder>,
 }
@@ -58,7 +57,10 @@ pub(crate) struct Store {
 struct Folder {
     path: PathBuf,
     stamp: u64,
-    driver_cache: Log<DriverCache>,
+    launch: Launch,
+    has_crash_handlers: bool,
+    /// `None` if it is not to be trusted.
+    driver_cache: Option<Log<DriverCache>>,
     /// Made by the first worker that compiles, so that the host's thread writes nothing.
     journal: OnceLock<Option<Journal>>,
     writer: Option<Writer>,
@@ -66,23 +68,20 @@ struct Folder {
 
 impl Store {
     /// Without a folder it has only the seed lists, and keeps nothing.
-    pub fn open(
-        folder: Option<&Path>,
-        seeds: &[PathBuf],
-        game: Option<&str>,
-        profile: &Profile,
-    ) -> Self {
+    pub fn open(config: &Config, profile: &Profile) -> Self {
+        let seeds = &config.seed_lists;
         // The host may change its working folder while we run.
-        let Some(path) = folder.map(absolute) else {
+        let Some(path) = config.state_dir.as_deref().map(absolute) else {
             return Self {
                 list: List::open(None, seeds, Arc::default()),
                 history: History::new(&[]),
-                incidents: Incidents::default(),
+                docket: Docket::default(),
+                unclaimed: Unclaimed::default(),
                 programs: Arc::default(),
                 folder: None,
             };
         };
-        let files = Files::new(&path, game, profile);
+        let files = Files::new(&path, config.game_name.as_deref(), profile);
         if files.has_stale() {
             tracing::info!(
                 "the driver, device or OS has changed: dropping its cache, history and incidents"
@@ -93,11 +92,26 @@ impl Store {
         let timings = files.history.load().records;
         let history = History::new(&timings);
         let remains = journal::recover(&path, profile.stamp);
-        let saved = files.incidents.load().records;
-        let incidents = Incidents::new(saved.iter().chain(&remains.incidents));
+        let mut incidents = Incidents::of(files.incidents.load().records);
+        let was_blank = incidents.is_blank();
+        let (launch, deaths) = (incidents::this_launch(), remains.deaths);
+        let mut news = News {
+            version_1: remains.version_1,
+            incidents: vec![Incident::Started { launch, deaths }],
+            claimed: Vec::new(),
+        };
+        incidents.add(&news);
+        news.claimed.extend(incidents.unclaimed.cache_load());
+        let drops_cache = incidents.docket.distrusts_saved_cache() || !news.claimed.is_empty();
+        if drops_cache {
+            tracing::warn!("the game died while the saved driver cache was in use: dropping it");
+        }
+        let has_news = !(was_blank && incidents.is_blank());
         let folder = Folder {
             stamp: profile.stamp,
-            driver_cache: files::device_log(&path, profile, "cache"),
+            launch,
+            has_crash_handlers: config.crash_handlers,
+            driver_cache: (!drops_cache).then(|| files::device_log(&path, profile, "cache")),
             journal: OnceLock::new(),
             writer: Writer::start(files)
                 .inspect_err(|error| tracing::warn!(%error, "no thread to save state with"))
@@ -107,12 +121,15 @@ impl Store {
         let store = Self {
             list,
             history,
-            incidents,
+            docket: incidents.docket,
+            unclaimed: incidents.unclaimed,
             programs,
             folder: Some(folder),
         };
         store.save_soon(|changes| {
-            (changes.incidents, changes.journals) = (remains.incidents, remains.files);
+            changes.news = has_news.then_some(news);
+            changes.journals = remains.files;
+            changes.drop_driver_cache = drops_cache;
             changes.mend_list = store.list.needs_mending();
             changes.compact_history = store.history.needs_compacting(timings.len());
             changes.tidy = true;
@@ -144,36 +161,27 @@ impl Store {
         }
     }
 
-    /// The program's words: those that were saved, or else the translator's, which it then saves.
-    pub fn words(&self, program: &Program) -> Result<Arc<[u32]>, String> {
-        let untranslated = Translation::of(program).filter(|_| program.kept_words().is_none());
-        let Some(translation) = untranslated else {
-            if self.list.has_old_keys() || self.history.has_old_keys() {
-                // It is remembered, so that no file is read for it later under the runtime's lock.
-                program.key_v1();
-            }
-            return program.words();
-        };
+    /// Works out the key that version 0.1 gave the program, if that will be looked up. It may read
+    /// a file, which must not happen later under the runtime's lock.
+    pub fn find_old_key(&self, program: &Program) {
+        if self.list.has_old_keys() || self.history.has_old_keys() {
+            program.key_v1();
+        }
+    }
+
+    /// What the program's translator made at an earlier start.
+    pub fn saved_translation(&self, program: &Program) -> Option<Arc<[u32]>> {
+        let translation = Translation::of(program)?;
         let versions = self.list.note_program(translation);
         if !versions.is_empty() {
             self.save_soon(|changes| changes.versions.extend(versions));
         }
-        if let Some(words) = self.programs.words(translation) {
-            program.keep(words);
-            return program.words();
-        }
-        // Apart from the program's own key, which names its compiles.
-        let key = !program.key();
-        if self.incidents.verdict(key) == Verdict::SetAside {
-            return Err("set aside: translating it took the process down at earlier starts".into());
-        }
-        let words = self.journaled(key, || program.words())?;
-        let kept = Kept {
-            translation,
-            words: words.clone(),
-        };
-        self.save_soon(|changes| changes.programs.push(kept));
-        Ok(words)
+        self.programs.words(translation)
+    }
+
+    pub fn save_translation(&self, program: &Program, words: Arc<[u32]>) {
+        let kept = Translation::of(program).map(|translation| Kept { translation, words });
+        self.save_soon(|changes| changes.programs.extend(kept));
     }
 
     /// Pipelines that `recorded` suggests, likeliest first, for its own programs, for `prepared`
@@ -203,45 +211,63 @@ impl Store {
         }
     }
 
-    /// Runs `work` with `key` in the crash journal. If it returns, the key is a suspect no longer.
-    pub fn journaled<T>(&self, key: u64, work: impl FnOnce() -> T) -> T {
-        let in_flight = self.folder.as_ref().and_then(|folder| {
+    /// Runs `work` in the crash journal.
+    pub fn journaled<T>(&self, witness: Witness, work: impl FnOnce() -> T) -> T {
+        let _in_flight = self.folder.as_ref().and_then(|folder| {
+            let Folder {
+                path,
+                stamp,
+                launch,
+                has_crash_handlers,
+                ..
+            } = folder;
             // The writer reports a folder that cannot be written.
-            let create = || Journal::create(&folder.path, folder.stamp).ok();
-            folder.journal.get_or_init(create).as_ref()?.enter(key)
+            let create = || Journal::create(path, *stamp, *launch, *has_crash_handlers).ok();
+            folder.journal.get_or_init(create).as_ref()?.enter(witness)
         });
-        let result = work();
-        drop(in_flight);
-        if self.incidents.verdict(key) != Verdict::Clean {
-            self.save_incident(Incident::Cleared { key });
+        work()
+    }
+
+    /// Saves it at once, since the process may not have long to live.
+    pub fn save_incident(&self, incident: Incident) {
+        if let Some(writer) = self.writer() {
+            writer.at_once(|changes| {
+                changes
+                    .news
+                    .get_or_insert_default()
+                    .incidents
+                    .push(incident)
+            });
         }
-        result
     }
 
-    /// Remembers a pipeline or program that kills the compiler service.
-    pub fn give_up(&self, key: u64) {
-        self.save_incident(Incident::GivenUp { key });
-    }
-
-    pub fn lower_giant_bound(&self, bound: u32) {
-        self.save_incident(Incident::GiantBound { bound });
+    /// Drops version 1's records under these keys, once they have been carried over.
+    pub fn save_claims(&self, old_keys: Vec<u64>) {
+        self.save_soon(|changes| {
+            changes
+                .news
+                .get_or_insert_default()
+                .claimed
+                .extend(old_keys)
+        });
     }
 
     /// Calls `create` with the data of the saved cache in `place`, or with none if it cannot be trusted.
     pub fn with_driver_cache<T>(&self, place: usize, create: impl FnOnce(&[u8]) -> T) -> T {
-        let Some(folder) = &self.folder else {
+        let log = self
+            .folder
+            .as_ref()
+            .and_then(|folder| folder.driver_cache.as_ref());
+        let saved = log.and_then(|log| driver_cache::Saved::read(log, place));
+        let Some(data) = saved.as_ref().and_then(driver_cache::Saved::data) else {
             return create(&[]);
         };
-        let key = DRIVER_CACHE_KEY.wrapping_add(place as u64);
-        let saved = if self.incidents.verdict(key) == Verdict::Clean {
-            driver_cache::Saved::open(&folder.driver_cache)
-        } else {
-            tracing::warn!("the last start died while loading the driver cache: dropping it");
-            self.save_driver_caches(Vec::new());
-            None
+        let witness = Witness {
+            activity: Activity::CacheLoad,
+            uses_saved_cache: true,
+            ..Witness::default()
         };
-        let data = saved.as_ref().map_or(&[][..], |saved| saved.data(place));
-        self.journaled(key, || create(data))
+        self.journaled(witness, || create(data))
     }
 
     /// Replaces the saved caches. There are several only where the driver cannot merge them.
@@ -264,6 +290,12 @@ impl Store {
         self.writer().is_none_or(|writer| writer.close(timeout))
     }
 
+    /// Waits up to `timeout` for what is queued to be saved.
+    #[cfg(unix)]
+    pub fn flush(&self, timeout: Duration) {
+        self.writer().inspect(|writer| writer.flush(timeout));
+    }
+
     fn writer(&self) -> Option<&Writer> {
         self.folder.as_ref()?.writer.as_ref()
     }
@@ -271,13 +303,6 @@ impl Store {
     fn save_soon(&self, change: impl FnOnce(&mut Changes)) {
         if let Some(writer) = self.writer() {
             writer.soon(change);
-        }
-    }
-
-    /// The process may not have long to live.
-    fn save_incident(&self, incident: Incident) {
-        if let Some(writer) = self.writer() {
-            writer.at_once(|changes| changes.incidents.push(incident));
         }
     }
 }

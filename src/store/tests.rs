@@ -5,11 +5,13 @@ use std::path::{Path, PathBuf};
 use tempfile::tempdir;
 
 use super::history::{Keying, Timing};
+use super::incidents::Version1;
 use super::*;
 use crate::disk::folder::{self, Lock};
 use crate::disk::record::{HEADER_BYTES, Header, Record};
 use crate::list::Entry;
 use crate::list::programs::{Place, ProgramFiles};
+use crate::policy::{self, Cause, Death, Involved, Signal};
 
 const LONG: Duration = Duration::from_secs(60);
 const STAMP: u64 = 0x5157;
@@ -82,14 +84,7 @@ fn every_kind_of_record_matches_its_sample() {
             keying: Keying::Current,
         }],
     );
-    let incidents = [
-        Incident::Interrupted { key: 1 },
-        Incident::Crashed { key: 2, run: 3 },
-        Incident::Cleared { key: 1 },
-        Incident::GiantBound { bound: 2 },
-        Incident::GivenUp { key: 4 },
-    ];
-    check_format("device.incidents", STAMP, &incidents);
+    check_format("device.incidents", STAMP, &[after_two_crashes()]);
     check_format(
         "device.cache",
         STAMP,
@@ -99,17 +94,89 @@ fn every_kind_of_record_matches_its_sample() {
     assert_eq!(programs.words(TRANSLATION), Some(kept(TRANSLATION).words));
 }
 
+const LAUNCH: Launch = Launch { game: 5, week: 6 };
+
+fn crash(run: u64) -> Death {
+    let programs = vec![Involved {
+        key: u64::MAX,
+        is_sound: false,
+    }];
+    let crashed = Witness {
+        subject: policy::Subject {
+            key: 2,
+            is_fleeting: false,
+            programs,
+        },
+        signal: Signal::OwnThread,
+        is_controlled: true,
+        ..Witness::default()
+    };
+    Death {
+        run,
+        launch: LAUNCH,
+        in_flight: vec![Witness::default(), crashed],
+    }
+}
+
+fn after_two_crashes() -> Incidents {
+    let (launch, deaths) = (LAUNCH, vec![crash(1), crash(2)]);
+    let mut incidents = Incidents::default();
+    incidents.add(&News {
+        version_1: vec![
+            Version1::GivenUp { key: 4 },
+            Version1::GiantBound { bound: 2 },
+        ],
+        incidents: vec![Incident::Started { launch, deaths }],
+        claimed: Vec::new(),
+    });
+    incidents
+}
+
 #[test]
 fn the_journal_matches_its_sample() {
-    let incidents = journal::recover(&samples(), STAMP).incidents;
-    assert!(matches!(
-        incidents[..],
-        [
-            Incident::Interrupted { key: 1 },
-            Incident::Crashed { key: 2, .. }
-        ]
-    ));
-    assert_eq!(journal::recover(&samples(), STAMP + 1).incidents, []);
+    let folder = tempdir().unwrap();
+    let journal = Journal::create(folder.path(), STAMP, LAUNCH, false).unwrap();
+    let in_flight = crash(0).in_flight;
+    let _entries = Vec::from_iter(in_flight.iter().map(|each| journal.enter(each.clone())));
+    crate::note_crash();
+    let written = folder::files_named(folder.path(), "journal")
+        .next()
+        .unwrap();
+    let copy = tempdir().unwrap();
+    fs::copy(&written, copy.path().join("journal-x")).unwrap();
+
+    for folder in [copy.path(), &samples()] {
+        let mut deaths = journal::recover(folder, STAMP).deaths;
+        // Other tests' tasks decide which slots are free.
+        deaths[0].in_flight.sort_by_key(|each| each.subject.key);
+        assert_eq!(deaths, [crash(deaths[0].run)]);
+        assert_eq!(journal::recover(folder, STAMP + 1).deaths, []);
+    }
+}
+
+#[test]
+fn version_1s_incidents_and_journal_wait_for_their_pipelines_and_then_go() {
+    let folder = tempdir().unwrap();
+    let old = samples().join("version-1");
+    let log: Log<Incidents> = files::device_log(folder.path(), &profile(), "incidents");
+    fs::copy(old.join("device.incidents"), log.path()).unwrap();
+    fs::copy(old.join("journal-sample"), folder.path().join("journal-x")).unwrap();
+    for start in 1..=9 {
+        let mut store = open(folder.path());
+        assert_eq!(store.docket.giant_bound(), Some(2));
+        let found = [1, 2, 4].map(|key| {
+            let case = store.unclaimed.claim(key, 10 + key)?;
+            Some((case.subject.key, case.deaths, case.withheld))
+        });
+        let expected = [
+            (start <= 8).then_some((11, 1, None)),
+            (start <= 8).then_some((12, 1, Some(Cause::Crashed))),
+            (start <= 2).then_some((14, 0, Some(Cause::KilledService))),
+        ];
+        assert_eq!(found, expected, "start {start}");
+        store.save_claims(Vec::from_iter((start == 2).then_some(4)));
+        assert!(store.close(LONG));
+    }
 }
 
 #[test]
@@ -128,21 +195,27 @@ fn a_damaged_journal_is_removed_and_a_newer_one_is_not() {
         let path = folder.path().join("journal-x");
         fs::write(&path, bytes).unwrap();
         let store = open(folder.path());
-        assert_eq!(store.incidents.verdict(1), Verdict::Clean);
+        assert_eq!(store.docket.cases(), []);
         assert!(store.close(LONG));
         assert_eq!(path.exists(), stays);
     }
 }
 
+fn profile() -> Profile {
+    Profile {
+        stamp: STAMP,
+        ..Profile::default()
+    }
+}
+
 fn open(folder: &Path) -> Store {
+    let state_dir = Some(folder.into());
     Store::open(
-        Some(folder),
-        &[],
-        None,
-        &Profile {
-            stamp: STAMP,
-            ..Profile::default()
+        &Config {
+            state_dir,
+            ..Config::default()
         },
+        &profile(),
     )
 }
 
@@ -209,14 +282,7 @@ fn history_stays_bounded_and_keeps_the_latest() {
     let store = open(folder.path());
     assert_eq!(store.history.recall(subject, None).measured_s, Some(729.0));
     assert!(store.close(LONG));
-    let log: Log<Timing> = files::device_log(
-        folder.path(),
-        &Profile {
-            stamp: STAMP,
-            ..Profile::default()
-        },
-        "history",
-    );
+    let log: Log<Timing> = files::device_log(folder.path(), &profile(), "history");
     let contents = log.read().unwrap();
     assert!(contents.header == Some(Header::Current) && contents.records.len() <= 2);
 }
@@ -228,7 +294,8 @@ fn the_driver_never_sees_a_changed_or_stale_cache() {
     let log = Log::new(folder.path().join("cache"), STAMP);
     let load = |bytes: &[u8]| {
         fs::write(log.path(), bytes).unwrap();
-        driver_cache::Saved::open(&log).map_or(Vec::new(), |saved| saved.data(0).to_vec())
+        let saved = driver_cache::Saved::read(&log, 0);
+        (saved.and_then(|saved| saved.data().map(<[u8]>::to_vec))).unwrap_or_default()
     };
     assert_eq!(load(&sample), b"the driver's own bytes");
     for at in 0..sample.len() {
@@ -236,6 +303,19 @@ fn the_driver_never_sees_a_changed_or_stale_cache() {
         changed[at] ^= 1;
         assert!(load(&changed).is_empty() && load(&sample[..at]).is_empty());
     }
+}
+
+#[test]
+fn cutting_the_cache_file_while_the_driver_reads_it_harms_nothing() {
+    let folder = tempdir().unwrap();
+    let store = open(folder.path());
+    store.save_driver_caches(vec![vec![7; 1 << 20]]);
+    assert!(store.close(LONG));
+    open(folder.path()).with_driver_cache(0, |data| {
+        let log: Log<DriverCache> = files::device_log(folder.path(), &profile(), "cache");
+        fs::write(log.path(), []).unwrap();
+        assert!(data == [7; 1 << 20]);
+    });
 }
 
 #[test]
@@ -280,8 +360,12 @@ fn closing_keeps_its_deadline_while_another_game_holds_the_lock() {
 #[test]
 fn changed_samples_never_panic() {
     let mut rng = fastrand::Rng::with_seed(1);
-    for sample in fs::read_dir(samples()).unwrap() {
-        let sample = fs::read(sample.unwrap().path()).unwrap();
+    let folders = [samples(), samples().join("version-1")];
+    let paths = folders
+        .iter()
+        .flat_map(|folder| folder::files_named(folder, ""));
+    for sample in paths.filter(|path| path.is_file()) {
+        let sample = fs::read(sample).unwrap();
         for _ in 0..300 {
             let mut bytes = sample[HEADER_BYTES + rng.usize(..9)..].to_vec();
             let at = rng.usize(..bytes.len());

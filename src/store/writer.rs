@@ -22,7 +22,8 @@ pub(super) struct Writer {
 struct Shared {
     queue: Mutex<Queue>,
     wake: Condvar,
-    ended: Condvar,
+    /// A batch was written, or the thread has ended.
+    written: Condvar,
 }
 
 #[derive(Default)]
@@ -30,6 +31,7 @@ struct Queue {
     changes: Changes,
     /// When the gathered changes are to be written. `None` while there are none.
     due: Option<Instant>,
+    is_writing: bool,
     is_closed: bool,
     has_ended: bool,
 }
@@ -45,7 +47,7 @@ impl Writer {
                 let _ = panic::catch_unwind(AssertUnwindSafe(|| for_thread.run(files)));
                 let mut queue = for_thread.queue.lock();
                 (queue.is_closed, queue.has_ended) = (true, true);
-                for_thread.ended.notify_all();
+                for_thread.written.notify_all();
             })?;
         Ok(Self {
             shared,
@@ -74,6 +76,19 @@ impl Writer {
         }
     }
 
+    /// For an exit, whose thread may hold the queue's lock if a signal handler began it.
+    #[cfg(unix)]
+    pub fn flush(&self, timeout: Duration) {
+        let Some(mut queue) = self.shared.queue.try_lock_for(timeout) else {
+            return;
+        };
+        queue.due = queue.due.map(|_| Instant::now());
+        self.shared.wake.notify_one();
+        let is_busy =
+            |queue: &mut Queue| (queue.due.is_some() || queue.is_writing) && !queue.has_ended;
+        (self.shared.written).wait_while_for(&mut queue, is_busy, timeout);
+    }
+
     /// Ends the thread after a last write, and ignores changes from here on. False if `timeout`
     /// passed first.
     pub fn close(&self, timeout: Duration) -> bool {
@@ -82,7 +97,7 @@ impl Writer {
         queue.is_closed = true;
         self.shared.wake.notify_one();
         self.shared
-            .ended
+            .written
             .wait_while_for(&mut queue, |queue| !queue.has_ended, timeout);
         let has_ended = queue.has_ended;
         drop(queue);
@@ -108,8 +123,10 @@ impl Shared {
                 Some(due) if due > Instant::now() => _ = self.wake.wait_until(&mut queue, due),
                 Some(_) => {
                     let changes = std::mem::take(&mut queue.changes);
-                    queue.due = None;
+                    (queue.due, queue.is_writing) = (None, true);
                     MutexGuard::unlocked(&mut queue, || files.write(changes));
+                    queue.is_writing = false;
+                    self.written.notify_all();
                 }
             }
         }

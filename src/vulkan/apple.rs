@@ -58,13 +58,7 @@ fn system_findings(
     qos: Qos,
     memory: Option<Memory>,
 ) -> Vec<(&'static str, String)> {
-    let memory = memory.map_or("unknown".into(), |memory| {
-        let (available, total) = (memory.available_bytes >> 20, memory.total_bytes >> 20);
-        format!(
-            "{available} of {total} MiB available, pressure {:?}",
-            memory.pressure
-        )
-    });
+    let memory = memory.map_or("unknown".into(), |memory| memory.to_string());
     let width = profile.connections.map_or("unknown".into(), |width| {
         format!("{width} compiles at once")
     });

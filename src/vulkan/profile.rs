@@ -29,6 +29,7 @@ const MESA_COMPILERS: [vk::DriverId; 11] = [
 
 /// The drivers that are scheduled differently.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum DriverKind {
     /// Khronos' Vulkan on Metal.
     MoltenVk,
@@ -39,7 +40,41 @@ pub enum DriverKind {
     Other,
 }
 
+/// How a kind of driver behaves, as far as scheduling and caching care.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Traits {
+    /// Compiles go to a service in another process, by way of the driver's own threads.
+    pub compiles_elsewhere: bool,
+    /// The service's width, unless it was asked for more.
+    pub least_connections: Option<usize>,
+    /// About how many programs the system's disk cache holds before it drops its oldest.
+    pub disk_cache_programs: Option<usize>,
+    /// A cache's lock is held while a program compiles, and one for the device while it is
+    /// specialized.
+    pub compiles_under_locks: bool,
+    /// A cache keeps each program's library, a failed one too, and merging frees some twice.
+    pub caches_hold_libraries: bool,
+}
+
 impl DriverKind {
+    pub(crate) fn traits(self) -> Traits {
+        let metal = Traits {
+            compiles_elsewhere: true,
+            least_connections: Some(2),
+            disk_cache_programs: Some(30_000),
+            ..Traits::default()
+        };
+        match self {
+            Self::MoltenVk => Traits {
+                compiles_under_locks: true,
+                caches_hold_libraries: true,
+                ..metal
+            },
+            Self::KosmicKrisp => metal,
+            Self::Other => Traits::default(),
+        }
+    }
+
     /// Whether pipelines go through Metal's compiler service.
     pub fn is_metal(self) -> bool {
         self != Self::Other
@@ -56,6 +91,7 @@ impl DriverKind {
 
 /// What the scheduler knows of a device and its driver.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Profile {
     /// Decides the defaults of the switches.
     pub kind: DriverKind,
@@ -74,6 +110,10 @@ pub struct Profile {
 }
 
 impl Profile {
+    pub(crate) fn traits(&self) -> Traits {
+        self.kind.traits()
+    }
+
     /// The parts that the physical device decides.
     pub(super) fn of(physical: &Physical) -> Self {
         let driver = physical.property("VK_VERSION_1_2,VK_KHR_driver_properties");

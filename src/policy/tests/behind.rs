@@ -52,7 +52,7 @@ fn a_stale_compile_still_has_its_connection_but_one_other_always_runs() {
 #[test]
 fn a_group_is_not_split_when_its_worker_would_finish_it_sooner() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 2));
-    let shared = rig.policy.add_program(Some(ordinary(1.0)));
+    let shared = rig.add_program(Some(ordinary(1.0)));
     let [first, second, third] = [(); 3].map(|()| rig.submit(&[shared], Need::Unlisted, 1.0));
     let other = rig.add(ordinary(1.0));
     assert_eq!(rig.seal(), [first, other]);

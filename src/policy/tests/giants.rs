@@ -1,7 +1,7 @@
 use super::*;
 
 #[test]
-fn rule_5_the_hand_off_waits_only_for_a_giant_that_the_host_asked_for() {
+fn the_hand_off_waits_only_for_a_giant_that_the_host_asked_for() {
     let mut rig = Rig::new(metal(Goal::GameStart, 4));
     rig.add(giant());
     let asked = rig.add_for(Need::Title, giant());
@@ -12,7 +12,7 @@ fn rule_5_the_hand_off_waits_only_for_a_giant_that_the_host_asked_for() {
 }
 
 #[test]
-fn rule_5_giants_never_take_every_worker() {
+fn giants_never_take_every_worker() {
     for workers in 2..6 {
         let mut rig = Rig::new(Rules {
             giant_compiles: 0,
@@ -26,14 +26,14 @@ fn rule_5_giants_never_take_every_worker() {
 }
 
 #[test]
-fn rule_5_a_single_worker_does_giants_last() {
+fn a_single_worker_does_giants_last() {
     let mut rig = Rig::playing(metal(Goal::GameStart, 1));
     let (big, small) = (rig.add(giant()), rig.add(ordinary(0.1)));
     assert_eq!(rig.drain_jobs(), [small, big]);
 }
 
 #[test]
-fn rule_6_giants_in_flight_are_bounded() {
+fn giants_in_flight_are_bounded() {
     for (giant_compiles, expected) in [(4, 4), (2, 2), (0, 10)] {
         let mut rig = Rig::new(Rules {
             giant_compiles,
@@ -47,7 +47,7 @@ fn rule_6_giants_in_flight_are_bounded() {
 }
 
 #[test]
-fn rule_6_a_heavy_compile_runs_alone_but_for_ordinary_ones() {
+fn a_heavy_compile_runs_alone_but_for_ordinary_ones() {
     let by_weight = ProgramFacts {
         weight: 2_000.0,
         ..giant()
@@ -66,7 +66,7 @@ fn rule_6_a_heavy_compile_runs_alone_but_for_ordinary_ones() {
 }
 
 #[test]
-fn rule_7_giants_are_held_until_the_first_frame() {
+fn giants_are_held_until_the_first_frame() {
     let mut rig = Rig::new(Rules {
         giant_hold_presents: 2,
         ..metal(Goal::GameStart, 4)
@@ -82,7 +82,7 @@ fn rule_7_giants_are_held_until_the_first_frame() {
 }
 
 #[test]
-fn rule_7_the_hold_ends_by_itself() {
+fn the_hold_ends_by_itself() {
     let mut rig = Rig::new(metal(Goal::GameStart, 4));
     let big = rig.add(giant());
     rig.pass(100);
@@ -92,7 +92,7 @@ fn rule_7_the_hold_ends_by_itself() {
 }
 
 #[test]
-fn rule_8_only_work_behind_the_game_is_lowered() {
+fn only_work_behind_the_game_is_lowered() {
     let mut rig = Rig::new(metal(Goal::GameStart, 4));
     let title = rig.add(ordinary(0.1));
     rig.seal();
@@ -105,7 +105,7 @@ fn rule_8_only_work_behind_the_game_is_lowered() {
 }
 
 #[test]
-fn rule_9_a_further_giant_waits_for_room_and_the_first_does_not() {
+fn a_further_giant_waits_for_room_and_the_first_does_not() {
     for rules in [metal(Goal::FinishAll, 8), plain(Goal::FinishAll, 8)] {
         let mut rig = Rig::new(rules);
         rig.memory.available = GIB / 2;
@@ -119,7 +119,7 @@ fn rule_9_a_further_giant_waits_for_room_and_the_first_does_not() {
 }
 
 #[test]
-fn rule_9_room_is_reserved_before_a_reading_can_show_it() {
+fn room_is_reserved_before_a_reading_can_show_it() {
     let mut rig = Rig::new(plain(Goal::FinishAll, 8));
     rig.memory.available = 9 * GIB;
     rig.add_many(8, giant());
@@ -128,13 +128,13 @@ fn rule_9_room_is_reserved_before_a_reading_can_show_it() {
 
 #[test]
 fn memory_pressure_narrows_the_work_but_never_stops_it() {
-    for (squeeze, expected) in [
-        (Squeeze::None, 8),
-        (Squeeze::Warning, 4),
-        (Squeeze::Critical, 1),
+    for (pressure, expected) in [
+        (Pressure::Normal, 8),
+        (Pressure::Warning, 4),
+        (Pressure::Critical, 1),
     ] {
         let mut rig = Rig::new(plain(Goal::FinishAll, 8));
-        rig.memory.squeeze = squeeze;
+        rig.memory.pressure = pressure;
         rig.add_many(20, ordinary(0.1));
         assert_eq!(rig.seal().len(), expected);
         assert_eq!(rig.drain().len(), 20);
@@ -142,7 +142,7 @@ fn memory_pressure_narrows_the_work_but_never_stops_it() {
 }
 
 #[test]
-fn rule_11_a_blocked_dispatch_passes_the_hold_and_stops_other_giants() {
+fn a_blocked_dispatch_passes_the_hold_and_stops_other_giants() {
     let mut rig = Rig::new(metal(Goal::GameStart, 8));
     let (other, needed) = (rig.add(giant()), rig.add(giant()));
     rig.seal();
@@ -154,7 +154,7 @@ fn rule_11_a_blocked_dispatch_passes_the_hold_and_stops_other_giants() {
 }
 
 #[test]
-fn rule_12_a_compile_that_never_ends_stops_counting() {
+fn a_compile_that_never_ends_stops_counting() {
     for (stale_s, freed) in [(240, true), (0, false)] {
         let stale_compile = Duration::from_secs(stale_s);
         let mut rig = Rig::new(Rules {
@@ -170,7 +170,7 @@ fn rule_12_a_compile_that_never_ends_stops_counting() {
 }
 
 #[test]
-fn rule_12_a_stuck_worker_is_replaced_and_the_title_comes() {
+fn a_stuck_worker_is_replaced_and_the_title_comes() {
     let mut rig = Rig::new(metal(Goal::GameStart, 1));
     let (stuck, next) = (rig.add(ordinary(2.0)), rig.add(ordinary(1.0)));
     assert_eq!(rig.seal(), [stuck]);
@@ -180,7 +180,7 @@ fn rule_12_a_stuck_worker_is_replaced_and_the_title_comes() {
 }
 
 #[test]
-fn rule_13_what_was_slow_starts_first_and_goes_on_behind_the_game() {
+fn what_was_slow_starts_first_and_goes_on_behind_the_game() {
     for (slow_first_s, goes_first) in [(120, true), (0, false)] {
         let slow_first = Duration::from_secs(slow_first_s);
         let mut rig = Rig::new(Rules {
@@ -206,7 +206,7 @@ fn rule_13_what_was_slow_starts_first_and_goes_on_behind_the_game() {
 }
 
 #[test]
-fn rule_21_a_death_under_several_giants_lowers_the_bound_once() {
+fn a_death_under_several_giants_lowers_the_bound_once() {
     for (learn_bound, bound) in [(true, 2), (false, 4)] {
         let mut rig = Rig::new(Rules {
             learn_bound,
@@ -227,7 +227,7 @@ fn rule_21_a_death_under_several_giants_lowers_the_bound_once() {
 }
 
 #[test]
-fn rule_21_the_next_start_begins_from_the_lowered_bound() {
+fn the_next_start_begins_from_the_lowered_bound() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 16));
     rig.policy.remember_bound(1);
     rig.add_many(4, giant());

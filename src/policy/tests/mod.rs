@@ -1,6 +1,8 @@
 //! The policy on a clock that the test moves.
 
 mod behind;
+mod blame;
+mod docket;
 mod failures;
 mod giants;
 mod memory;
@@ -55,8 +57,17 @@ fn heavy() -> ProgramFacts {
     sized(500_000, 20.0)
 }
 
+fn asked(need: Need) -> Submission {
+    Submission {
+        need,
+        ..Submission::default()
+    }
+}
+
 struct Rig {
     policy: Policy,
+    /// The last key that was given to a pipeline or a program.
+    keys: u64,
     now: Time,
     memory: MemoryReading,
     estimates: HashMap<JobId, Estimate>,
@@ -68,10 +79,11 @@ impl Rig {
     fn new(rules: Rules) -> Self {
         Self {
             policy: Policy::new(rules),
+            keys: 1000,
             now: Time::ZERO,
             memory: MemoryReading {
                 available: 1024 * GIB,
-                squeeze: Squeeze::None,
+                pressure: Pressure::Normal,
             },
             estimates: HashMap::new(),
             running: Vec::new(),
@@ -88,8 +100,24 @@ impl Rig {
         rig
     }
 
+    fn add_program(&mut self, facts: Option<ProgramFacts>) -> ProgramId {
+        self.keys += 1;
+        self.policy.add_program(self.keys, facts)
+    }
+
     fn submit(&mut self, programs: &[ProgramId], need: Need, predicted: f32) -> JobId {
-        let job = self.policy.submit(programs, need);
+        self.keys += 1;
+        let key = self.keys;
+        self.submit_as(programs, Submission { key, ..asked(need) }, predicted)
+    }
+
+    fn submit_as(
+        &mut self,
+        programs: &[ProgramId],
+        submission: Submission,
+        predicted: f32,
+    ) -> JobId {
+        let job = self.policy.submit(programs, submission);
         self.estimates.insert(
             job,
             Estimate {
@@ -101,7 +129,7 @@ impl Rig {
     }
 
     fn add_for(&mut self, need: Need, facts: ProgramFacts) -> JobId {
-        let program = self.policy.add_program(Some(facts));
+        let program = self.add_program(Some(facts));
         self.submit(&[program], need, facts.seconds)
     }
 

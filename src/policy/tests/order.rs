@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use super::*;
 
 #[test]
-fn rule_1_every_worker_runs_and_only_a_shared_cache_races_on_specialized_arrays() {
+fn every_worker_runs_and_only_a_shared_cache_races_on_specialized_arrays() {
     for (worker_caches, cache) in [(true, CacheUse::Kept), (false, CacheUse::Private)] {
         let mut rig = Rig::new(Rules {
             worker_caches,
@@ -64,9 +64,9 @@ fn a_cache_is_renewed_although_its_programs_were_released() {
 }
 
 #[test]
-fn rule_4_the_preparation_keeps_every_program_and_compiles_nothing() {
+fn the_preparation_keeps_every_program_and_compiles_nothing() {
     let mut rig = Rig::new(metal(Goal::GameStart, 4));
-    let programs = [(); 6].map(|()| rig.policy.add_program(None));
+    let programs = [(); 6].map(|()| rig.add_program(None));
     programs
         .iter()
         .for_each(|&program| rig.policy.keep_program(program));
@@ -84,7 +84,7 @@ fn rule_4_the_preparation_keeps_every_program_and_compiles_nothing() {
 }
 
 #[test]
-fn rule_11_a_dispatch_goes_before_a_draw_and_a_draw_before_the_rest() {
+fn a_dispatch_goes_before_a_draw_and_a_draw_before_the_rest() {
     let mut rig = Rig::playing(metal(Goal::GameStart, 1));
     let jobs = rig.add_many(4, ordinary(0.1));
     rig.policy.ask(jobs[2], Urgency::Draw);
@@ -93,9 +93,9 @@ fn rule_11_a_dispatch_goes_before_a_draw_and_a_draw_before_the_rest() {
 }
 
 #[test]
-fn rule_11_a_dispatch_hastens_the_preparation_too() {
+fn a_dispatch_hastens_the_preparation_too() {
     let mut rig = Rig::new(metal(Goal::GameStart, 1));
-    let programs = [(); 3].map(|()| rig.policy.add_program(None));
+    let programs = [(); 3].map(|()| rig.add_program(None));
     let jobs = programs.map(|program| rig.submit(&[program], Need::Unlisted, 0.1));
     rig.policy.ask(jobs[2], Urgency::Dispatch);
     let tasks = rig.drain();
@@ -106,7 +106,7 @@ fn rule_11_a_dispatch_hastens_the_preparation_too() {
 }
 
 #[test]
-fn rule_14_a_slow_compile_and_a_stall_are_each_reported_once() {
+fn a_slow_compile_and_a_stall_are_each_reported_once() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 2));
     let job = rig.add(ordinary(0.1));
     rig.pass(35);
@@ -119,7 +119,7 @@ fn rule_14_a_slow_compile_and_a_stall_are_each_reported_once() {
 }
 
 #[test]
-fn rule_16_with_no_game_waiting_the_longest_go_first() {
+fn with_no_game_waiting_the_longest_go_first() {
     for rules in [metal(Goal::FinishAll, 1), plain(Goal::FinishAll, 1)] {
         let mut rig = Rig::new(rules);
         let jobs = [0.2, 3.0, 0.1, 1.0].map(|seconds| rig.add(ordinary(seconds)));
@@ -129,7 +129,7 @@ fn rule_16_with_no_game_waiting_the_longest_go_first() {
 }
 
 #[test]
-fn rule_16_progress_is_weighted_by_cost() {
+fn progress_is_weighted_by_cost() {
     let mut rig = Rig::new(plain(Goal::GameStart, 1));
     let jobs = [6.0, 1.0, 1.0].map(|seconds| rig.add(ordinary(seconds)));
     rig.add(giant());
@@ -147,7 +147,7 @@ fn rule_16_progress_is_weighted_by_cost() {
 }
 
 #[test]
-fn rule_17_a_program_is_compiled_about_once() {
+fn a_program_is_compiled_about_once() {
     let library_compiles = |affinity| {
         let mut rig = Rig::new(Rules {
             affinity,
@@ -155,7 +155,7 @@ fn rule_17_a_program_is_compiled_about_once() {
         });
         let mut program_of = HashMap::new();
         for _ in 0..40 {
-            let program = rig.policy.add_program(Some(ordinary(0.1)));
+            let program = rig.add_program(Some(ordinary(0.1)));
             program_of
                 .extend((0..10).map(|_| (rig.submit(&[program], Need::Unlisted, 0.1), program)));
         }
@@ -179,7 +179,7 @@ fn twins_start_together(affinity: bool, others: usize) -> bool {
         affinity,
         ..plain(Goal::FinishAll, 2)
     });
-    let program = rig.policy.add_program(Some(ordinary(1.0)));
+    let program = rig.add_program(Some(ordinary(1.0)));
     let twins = [(); 2].map(|()| rig.submit(&[program], Need::Unlisted, 1.0));
     rig.add_many(others, ordinary(0.5));
     let started = rig.seal();
@@ -191,7 +191,7 @@ fn twins_start_together(affinity: bool, others: usize) -> bool {
 }
 
 #[test]
-fn rule_17_on_a_shared_cache_a_programs_pipelines_take_turns_unless_they_are_the_tail() {
+fn on_a_shared_cache_a_programs_pipelines_take_turns_unless_they_are_the_tail() {
     assert!(!twins_start_together(true, 20));
     assert!(twins_start_together(false, 20));
     assert!(twins_start_together(true, 2));
@@ -199,11 +199,11 @@ fn rule_17_on_a_shared_cache_a_programs_pipelines_take_turns_unless_they_are_the
 }
 
 #[test]
-fn rule_17_on_a_shared_cache_the_last_programs_still_get_a_worker_each() {
+fn on_a_shared_cache_the_last_programs_still_get_a_worker_each() {
     let mut rig = Rig::new(plain(Goal::FinishAll, 8));
     let mut program_of = HashMap::new();
     for _ in 0..10 {
-        let program = rig.policy.add_program(Some(ordinary(0.1)));
+        let program = rig.add_program(Some(ordinary(0.1)));
         program_of.extend((0..20).map(|_| (rig.submit(&[program], Need::Unlisted, 0.1), program)));
     }
     let started: HashSet<_> = rig.seal().iter().map(|job| program_of[job]).collect();
@@ -211,15 +211,15 @@ fn rule_17_on_a_shared_cache_the_last_programs_still_get_a_worker_each() {
 }
 
 #[test]
-fn rule_17_idle_workers_still_take_work() {
+fn idle_workers_still_take_work() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 4));
-    let program = rig.policy.add_program(Some(ordinary(0.1)));
+    let program = rig.add_program(Some(ordinary(0.1)));
     (0..100).for_each(|_| _ = rig.submit(&[program], Need::Unlisted, 0.1));
     assert_eq!(rig.seal().len(), 4);
 }
 
 #[test]
-fn rule_18_the_hand_off_comes_when_the_list_is_ready() {
+fn the_hand_off_comes_when_the_list_is_ready() {
     for needed_first in [true, false] {
         let mut rig = Rig::new(Rules {
             needed_first,
@@ -238,7 +238,7 @@ fn rule_18_the_hand_off_comes_when_the_list_is_ready() {
 }
 
 #[test]
-fn rule_18_with_no_list_it_comes_when_only_giants_remain() {
+fn with_no_list_it_comes_when_only_giants_remain() {
     let mut rig = Rig::new(plain(Goal::GameStart, 2));
     rig.add(giant());
     rig.add_for(Need::Later, ordinary(0.1));
@@ -250,13 +250,13 @@ fn rule_18_with_no_list_it_comes_when_only_giants_remain() {
 }
 
 #[test]
-fn rule_19_a_pipeline_starts_as_soon_as_its_own_programs_are_prepared() {
+fn a_pipeline_starts_as_soon_as_its_own_programs_are_prepared() {
     for overlap in [true, false] {
         let mut rig = Rig::new(Rules {
             overlap,
             ..metal(Goal::GameStart, 2)
         });
-        let programs = [(); 8].map(|()| rig.policy.add_program(None));
+        let programs = [(); 8].map(|()| rig.add_program(None));
         let jobs: Vec<_> = programs
             .chunks(2)
             .map(|pair| rig.submit(pair, Need::Unlisted, 0.1))
@@ -271,7 +271,7 @@ fn rule_19_a_pipeline_starts_as_soon_as_its_own_programs_are_prepared() {
 }
 
 #[test]
-fn rule_20_a_worker_and_a_connection_stay_free_behind_the_game() {
+fn a_worker_and_a_connection_stay_free_behind_the_game() {
     for (rules, limit) in [
         (
             Rules {
@@ -308,7 +308,7 @@ fn predicted_pipelines_come_after_the_hand_off_and_stop_at_their_cap() {
     rig.pass(20);
     assert_eq!(rig.finish(guesses[1]), []);
     assert!(rig.policy.is_finished());
-    rig.policy.resubmit(guesses[2], Need::Unlisted);
+    rig.policy.resubmit(guesses[2], asked(Need::Unlisted));
     assert_eq!(rig.step(), [guesses[2]]);
 }
 
@@ -324,11 +324,11 @@ fn predicted_pipelines_do_not_overfill_metals_disk_cache() {
 }
 
 #[test]
-fn rule_23_nothing_starts_after_closing() {
+fn nothing_starts_after_closing() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 1));
     let jobs = rig.add_many(3, ordinary(0.1));
     rig.seal();
-    rig.policy.close();
+    rig.policy.close(rig.now);
     assert_eq!(rig.finish(jobs[0]), []);
     assert_eq!(
         (

@@ -57,24 +57,27 @@ impl Game {
                     .get(self.rng.usize(..16))
                     .copied();
                 let facts = facts.unwrap_or(ordinary(self.rng.f32()));
-                let program = self
-                    .rig
-                    .policy
-                    .add_program(self.rng.bool().then_some(facts));
+                let program = self.rig.add_program(self.rng.bool().then_some(facts));
                 self.programs.insert(program, facts);
                 program
             }));
         }
         let needs = [Need::Title, Need::Listed, Need::Later, Need::Predicted];
         let need = needs.get(self.rng.usize(..10)).copied().unwrap_or_default();
-        let job = self.rig.submit(&programs, need, self.rng.f32());
-        let verdict = [Verdict::Suspect, Verdict::SetAside]
-            .get(self.rng.usize(..40))
-            .copied();
-        self.rig.estimate(job).verdict = verdict.unwrap_or_default();
+        let submission = Submission {
+            key: self.rng.u64(..),
+            is_unasked: self.rng.u8(..4) == 0,
+            ..asked(need)
+        };
+        match self.rng.u8(..40) {
+            0 => self.rig.convict(submission.key),
+            deaths @ 1..3 => self.rig.suspect(submission.key, deaths, self.rng.u8(..2)),
+            _ => {}
+        }
+        let job = self.rig.submit_as(&programs, submission, self.rng.f32());
         self.held.insert(job);
         self.unsettled.insert(job);
-        if need == Need::Predicted {
+        if need == Need::Predicted || submission.is_unasked {
             self.optional.insert(job);
         }
     }
@@ -83,21 +86,20 @@ impl Game {
         let Some(task) = self.rng.choice(&self.rig.running).copied() else {
             return;
         };
-        let worker = self.rig.take(task.work);
         match task.work {
             Work::Prepare(program) => {
                 let facts = (self.rng.u8(..30) > 0).then_some(self.programs[&program]);
+                let worker = self.rig.take(task.work);
                 self.rig.policy.prepared(worker, facts, self.rig.now);
             }
             Work::Compile(job) => {
                 use Outcome::*;
                 let bad =
                     [Lost, Lost, Lost, Unclear, OutOfMemory, Failed].get(self.rng.usize(..16));
-                let fate =
-                    self.rig
-                        .policy
-                        .compiled(worker, bad.copied().unwrap_or(Built), self.rig.now);
-                if matches!(fate, Fate::Built | Fate::Failed | Fate::Killer) {
+                let control = [Lost, Failed].get(self.rng.usize(..5));
+                let [outcome, control] = [bad, control].map(|end| end.copied().unwrap_or(Built));
+                let fate = failures::end_with(&mut self.rig, job, outcome, control);
+                if !matches!(fate, Fate::Retried(_) | Fate::Released) {
                     assert!(self.unsettled.remove(&job), "{job:?} ended twice");
                 }
             }
@@ -109,6 +111,8 @@ impl Game {
         match (self.rng.u8(..40), job) {
             (0..14, _) => self.submit(),
             (14..16, Some(job)) => {
+                // Only the host's handle can ask.
+                self.rig.policy.resubmit(job, asked(Need::Predicted));
                 self.rig.policy.ask(
                     job,
                     if self.rng.bool() {
@@ -125,14 +129,14 @@ impl Game {
                 self.unsettled.remove(&job);
             }
             (17, Some(job)) => {
-                self.rig.policy.resubmit(job, Need::Unlisted);
+                self.rig.policy.resubmit(job, asked(Need::Unlisted));
                 self.optional.remove(&job);
             }
             (18, _) if self.rng.u8(..4) == 0 => self.rig.policy.present(self.rig.now),
             (19, _) => self.rig.policy.seal(),
             (20, _) => self.rig.memory.available = self.rng.u64(..32) * GIB,
             (21, _) => {
-                self.rig.memory.squeeze = [Squeeze::Warning, Squeeze::Critical]
+                self.rig.memory.pressure = [Pressure::Warning, Pressure::Critical]
                     .get(self.rng.usize(..6))
                     .copied()
                     .unwrap_or_default()
@@ -204,7 +208,7 @@ fn check_bounds(rig: &Rig, task: &Task) {
                 .any(|other| is_giant(other) || is_alone(other))
         );
     }
-    assert!(task.attempt != Attempt::Solo || others.is_empty());
+    assert!(task.attempt != Attempt::ByItself || others.is_empty());
     if task.behind && policy.is_handed_off() && matches!(task.work, Work::Compile(_)) {
         let compiles = others
             .iter()

@@ -111,9 +111,9 @@ fn compile_across(awake: Duration) -> (bool, Option<f32>) {
     rig.finish();
 
     let later = Rig::new(config, hooks());
-    let history = &later.precompiler.shared.past.store.history;
+    let history = &later.precompiler.shared.saved.store.history;
     let subject = crate::store::Subject {
-        key: slow.slot.key,
+        key: slow.slot.recipe.key(),
         family: 0,
         predicted_s: 0.0,
     };

@@ -4,6 +4,8 @@ use crate::generate;
 #[cfg(shuttle)]
 mod interleavings;
 #[cfg(not(shuttle))]
+mod lives;
+#[cfg(not(shuttle))]
 mod machine;
 #[cfg(not(shuttle))]
 mod seeded;
@@ -77,4 +79,23 @@ fn hooks() -> Hooks {
 fn shut_down_cleanly(precompiler: &Precompiler, mock: &MockDriver) {
     precompiler.shutdown(LONG).unwrap();
     assert_eq!(mock.misuses_and_leaks(), [""; 0]);
+}
+
+/// `VK_PRECOMPILE_FAULT_RUNS` overrides the number of seeds, and `VK_PRECOMPILE_FAULT_SEED` the first.
+#[cfg(not(shuttle))]
+fn for_each_seed(runs: u64, test: impl Fn(u64, fastrand::Rng) + Sync) {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
+    let first: u64 = setting("VK_PRECOMPILE_FAULT_SEED", 0);
+    let seeds = parking_lot::Mutex::new(first..first + setting("VK_PRECOMPILE_FAULT_RUNS", runs));
+    let next = || seeds.lock().next();
+    // Games mostly sleep, and running several at once shakes up each one's timing.
+    std::thread::scope(|scope| {
+        for _ in 0..4 {
+            scope.spawn(|| {
+                while let Some(seed) = next() {
+                    test(seed, fastrand::Rng::with_seed(seed));
+                }
+            });
+        }
+    });
 }

@@ -1,6 +1,4 @@
 //! Random games on a driver with random faults. A seed fixes the game, not the threads' timing.
-//!
-//! `VK_PRECOMPILE_FAULT_RUNS` sets the number of games, and `VK_PRECOMPILE_FAULT_SEED` the first.
 
 use std::collections::HashMap;
 use std::panic::resume_unwind;
@@ -13,7 +11,7 @@ use ash::vk;
 use fastrand::Rng;
 use parking_lot::{Mutex, RwLock};
 
-use super::{LONG, closure, compute, config, hooks, shut_down_cleanly, words};
+use super::{LONG, closure, compute, config, for_each_seed, hooks, shut_down_cleanly, words};
 use crate::platform::{Memory, Pressure};
 use crate::runtime::Hooks;
 use crate::sim::{Fault, Machine, MockDriver, Model, Persona, ProgramCost};
@@ -119,7 +117,8 @@ impl Game {
                 if lost_at.is_some_and(|at| compile.index >= at) {
                     return Some(Fault::Returns(vk::Result::ERROR_DEVICE_LOST));
                 }
-                let (trouble, tries) = &tries[&compile.programs[0]];
+                // Any other program is a control.
+                let (trouble, tries) = tries.get(&compile.programs[0])?;
                 match (*trouble, tries.fetch_add(1, Relaxed)) {
                     (Trouble::ServiceDiesOnce, 0) | (Trouble::KillsTheService, _) => {
                         Some(Fault::ServiceDies)
@@ -194,9 +193,9 @@ impl Game {
     /// Whether a pipeline with this trouble may end so.
     fn allows(&self, trouble: Trouble, outcome: Result<(), FailureKind>) -> bool {
         let deaths = self.has(Trouble::ServiceDiesOnce) || self.has(Trouble::KillsTheService);
-        // Only a last try with the service to itself is safe, and only Metal's drivers get one.
-        let lone_tries = self.persona == Persona::MoltenVk && self.players == 0 && !self.hangs();
-        let may_be_lost = self.has(Trouble::HangsInTheService) || (deaths && !lone_tries);
+        // Only Metal's drivers try again. A hang is ended here by killing the service over and over.
+        let may_be_lost =
+            self.has(Trouble::HangsInTheService) || (deaths && self.persona == Persona::Plain);
         match (trouble, outcome) {
             (_, Err(FailureKind::ShutDown)) => self.quits_early || self.has(Trouble::NeverReturns),
             (Trouble::ClosurePanics, _) => outcome == Err(FailureKind::Panicked),
@@ -316,19 +315,5 @@ impl Game {
 
 #[test]
 fn under_driver_faults_every_pipeline_ends_every_waiter_wakes_and_nothing_leaks() {
-    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let first: u64 = setting("VK_PRECOMPILE_FAULT_SEED", 0);
-    let seeds = Mutex::new(first..first + setting("VK_PRECOMPILE_FAULT_RUNS", 200));
-    let next = || seeds.lock().next();
-    // Games mostly sleep, and running several at once shakes up each one's timing.
-    thread::scope(|scope| {
-        for _ in 0..4 {
-            scope.spawn(|| {
-                while let Some(seed) = next() {
-                    let mut rng = Rng::with_seed(seed);
-                    Game::new(seed, &mut rng).run(&mut rng);
-                }
-            });
-        }
-    });
+    for_each_seed(200, |seed, mut rng| Game::new(seed, &mut rng).run(&mut rng));
 }

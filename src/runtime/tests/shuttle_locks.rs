@@ -5,12 +5,18 @@ use std::time::Duration;
 
 use shuttle::sync;
 
+/// Its channels, under crossbeam-channel's names.
+pub mod channel {
+    pub use shuttle::sync::mpsc::{Receiver, Sender, channel as unbounded};
+}
+
 #[derive(Default)]
 pub struct Mutex<T>(sync::Mutex<T>);
 
 /// Empty only during a wait.
 pub struct MutexGuard<'a, T>(Option<sync::MutexGuard<'a, T>>);
 
+#[derive(Default)]
 pub struct Condvar(sync::Condvar);
 
 impl<T> Mutex<T> {

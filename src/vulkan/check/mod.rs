@@ -33,7 +33,6 @@ pub(crate) enum Scrutiny {
     /// A refusal is no proof that the driver would fail.
     Full,
     /// For a host's own request, which the host would otherwise have given to the driver itself.
-    #[cfg_attr(not(test), allow(dead_code))]
     CrashesOnly,
 }
 

@@ -8,14 +8,14 @@ use super::caches::Caches;
 use super::failure::{Failure, FailureKind, contain};
 use super::request::Recipe;
 use crate::Config;
-use crate::description::{Built, Objects, Program, Unreadable};
+use crate::description::{Built, Objects, Unreadable};
 use crate::metal::MetalArchives;
 use crate::policy::Outcome;
 use crate::vulkan::{Device, DriverError, ErrorKind, Listener, Scrutiny};
 
-/// All that touches the device. Only our threads hold it, so the device is safe to destroy once
-/// they have ended.
-pub(super) struct Workshop {
+/// All that touches the device. Only our threads and orphans hold it, so after a shutdown the
+/// device is safe to destroy once the threads have ended.
+pub(super) struct Factory {
     pub caches: Caches,
     pub archives: MetalArchives,
     objects: Objects,
@@ -23,12 +23,12 @@ pub(super) struct Workshop {
     pub device: Device,
 }
 
-pub(super) enum Made {
+pub(super) enum Created {
     Described(Built),
     ByClosure(vk::Pipeline),
 }
 
-impl Made {
+impl Created {
     pub fn pipeline(&self) -> vk::Pipeline {
         match self {
             Self::Described(built) => built.pipeline,
@@ -56,6 +56,33 @@ impl BuildError {
             failure: Failure::new(kind, message),
         }
     }
+
+    /// Notes that something saved was in play, if it was, and if it could be the cause.
+    pub fn blaming_saved_state(mut self, was_in_play: bool) -> Self {
+        use FailureKind::{DeviceLost, Panicked};
+        let has_another_cause = matches!(self.failure.kind(), DeviceLost | Panicked);
+        if was_in_play && self.outcome == Outcome::Failed && !has_another_cause {
+            self.outcome = Outcome::FailedWithSavedState;
+        }
+        self
+    }
+}
+
+/// A pipeline whose handles have outlived the precompiler. Dropping it destroys the pipeline.
+pub(super) struct Orphan(Option<Created>, Arc<Factory>);
+
+impl Orphan {
+    pub fn new(created: Created, factory: Arc<Factory>) -> Self {
+        Self(Some(created), factory)
+    }
+}
+
+impl Drop for Orphan {
+    fn drop(&mut self) {
+        if let Some(created) = self.0.take() {
+            self.1.destroy(created);
+        }
+    }
 }
 
 impl From<DriverError> for BuildError {
@@ -77,7 +104,7 @@ impl From<DriverError> for BuildError {
 /// Each stage's SPIR-V.
 pub(super) type Code = Vec<Option<Arc<[u32]>>>;
 
-impl Workshop {
+impl Factory {
     pub fn new(device: Device, config: &Config) -> Self {
         Self {
             caches: Caches::new(config),
@@ -88,73 +115,64 @@ impl Workshop {
         }
     }
 
-    /// Fetches the code from the `prepared` programs, and checks that the device can build it.
-    pub fn gather(
+    /// Checks that the device can build it.
+    pub fn check(
         &self,
         recipe: &Recipe,
-        prepared: &[Option<Program>],
-    ) -> Result<Code, BuildError> {
-        let mut code = Code::with_capacity(prepared.len());
-        for (own, prepared) in recipe.programs().zip(prepared) {
-            let words = prepared.as_ref().map(Program::words).transpose();
-            let words =
-                words.map_err(|reason| BuildError::permanent(FailureKind::Program, reason))?;
-            if let (Some(own), Some(words)) = (own, &words)
-                && own.is_translated()
-            {
-                // An equal program may have been prepared in its place.
-                own.keep(words.clone());
-            }
-            code.push(words);
-        }
+        code: &Code,
+        scrutiny: Scrutiny,
+    ) -> Result<(), BuildError> {
         let check = recipe.description().map_or(Ok(()), |description| {
-            self.device.check(description, &code, Scrutiny::Full)
+            self.device.check(description, code, scrutiny)
         });
         check.map_err(|refusal| match refusal {
             Unreadable::Unsupported(reason) => {
                 BuildError::permanent(FailureKind::Unsupported, reason)
             }
             Unreadable::Damaged(reason) => BuildError::permanent(FailureKind::Invalid, reason),
-        })?;
-        Ok(code)
+        })
     }
 
     pub fn create(
         &self,
-        key: u64,
         recipe: &Recipe,
         code: &Code,
         cache: vk::PipelineCache,
-    ) -> Result<Made, BuildError> {
+        use_archives: bool,
+    ) -> Result<Created, BuildError> {
         let create = || match recipe {
-            // SAFETY: the cache and the objects are this device's, and `gather` checked the code.
+            // SAFETY: the cache and the objects are this device's, and the code was checked.
             Recipe::Described(description) => unsafe {
                 description
                     .create(self.device.raw(), &self.objects, cache, code)
-                    .map(Made::Described)
+                    .map(Created::Described)
             },
-            Recipe::Closure(closure) => (closure.create)(cache).map(Made::ByClosure),
+            Recipe::Closure(closure) => {
+                // Only a shutdown takes it from a compile that has started.
+                let create = closure.create.lock().clone();
+                create.ok_or(vk::Result::ERROR_UNKNOWN)?(cache).map(Created::ByClosure)
+            }
         };
         match contain(|| {
             self.archives
-                .compile(key, true, || self.device.diagnose(create))
+                .compile(recipe.key(), use_archives, || self.device.diagnose(create))
         }) {
-            Ok(Ok(Made::ByClosure(pipeline))) if pipeline == vk::Pipeline::null() => Err(
+            Ok(Ok(Created::ByClosure(pipeline))) if pipeline == vk::Pipeline::null() => Err(
                 BuildError::permanent(FailureKind::Driver, "the closure gave a null pipeline"),
             ),
-            Ok(made) => Ok(made?),
+            Ok(created) => Ok(created?),
             Err(panic) => Err(BuildError::permanent(FailureKind::Panicked, panic)),
         }
     }
 
-    pub fn destroy(&self, made: Made) {
+    pub fn destroy(&self, created: Created) {
         let device = self.device.raw();
         // SAFETY: it was made on this device and is ours alone. The host has dropped its handles or
         // shut us down, by which it says that the GPU is done with it.
         unsafe {
-            match made {
-                Made::Described(built) => built.destroy(device, &self.objects),
-                Made::ByClosure(pipeline) => device.destroy_pipeline(pipeline, None),
+            match created {
+                Created::Described(built) => built.destroy(device, &self.objects),
+                Created::ByClosure(pipeline) => device.destroy_pipeline(pipeline, None),
             }
         }
     }

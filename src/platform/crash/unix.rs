@@ -1,10 +1,11 @@
 //! Signal handlers that note a crash and then do what would have been done without them.
 
 use std::ffi::{c_int, c_void};
-use std::sync::Once;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::{mem, ptr};
+
+use crate::platform::exit;
 
 const SIGNALS: [c_int; 6] = [
     libc::SIGSEGV,
@@ -34,7 +35,7 @@ static PREVIOUS: [Previous; SIGNALS.len()] = [const {
     }
 }; SIGNALS.len()];
 
-pub(super) fn thread_id() -> usize {
+pub(in crate::platform) fn thread_id() -> usize {
     // SAFETY: it has no preconditions.
     unsafe { libc::pthread_self() as usize }
 }
@@ -71,13 +72,6 @@ pub(super) fn install() {
         // SAFETY: the handler has the signature that `SA_SIGINFO` calls for.
         unsafe { libc::sigaction(signal, &action, ptr::null_mut()) };
     }
-    // Some shader compilers end a fatal error with `exit`, which runs this on their thread.
-    extern "C" fn on_exit() {
-        super::note_crash();
-    }
-    static AT_EXIT: Once = Once::new();
-    // SAFETY: the C library runs the entry, or drops it, before it unloads this code.
-    AT_EXIT.call_once(|| _ = unsafe { libc::atexit(on_exit) });
 }
 
 pub(super) fn uninstall() {
@@ -98,27 +92,51 @@ pub(super) fn uninstall() {
 }
 
 unsafe extern "C" fn on_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: the kernel, or a handler that passes the signal on, gives a valid pointer or null.
-    if unsafe { info.as_ref() }.is_none_or(is_our_own) {
-        super::note_crash();
-    }
     let Some(index) = SIGNALS.iter().position(|&hooked| hooked == signal) else {
         return;
     };
+    // SAFETY: the kernel, or a handler that passes the signal on, gives a valid pointer or null.
+    let is_ours = unsafe { info.as_ref() }.is_none_or(is_our_own);
     let previous = &PREVIOUS[index];
-    match previous.handler.load(SeqCst) {
+    let handler = previous.handler.load(SeqCst);
+    if handler == libc::SIG_DFL {
+        if is_ours {
+            before_dying();
+        }
         // SAFETY: both calls are async-signal-safe.
-        libc::SIG_DFL => unsafe {
+        unsafe {
             libc::signal(signal, libc::SIG_DFL);
             libc::raise(signal);
-        },
-        // SAFETY: `sigaction` gave this address, and its flags gave the signature.
-        handler if previous.takes_info.load(SeqCst) => unsafe {
-            mem::transmute::<usize, Handler>(handler)(signal, info, context);
-        },
-        // SAFETY: as above.
-        handler => unsafe { mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal) },
+        }
+        return;
     }
+
+    if is_ours {
+        exit::stop_if_exiting(false);
+        super::note_fault();
+    }
+    // SAFETY: `sigaction` gave this address, and its flags gave the signature.
+    unsafe {
+        if previous.takes_info.load(SeqCst) {
+            mem::transmute::<usize, Handler>(handler)(signal, info, context);
+        } else {
+            mem::transmute::<usize, unsafe extern "C" fn(c_int)>(handler)(signal);
+        }
+    }
+    if !is_ours || !(super::is_watching() || exit::has_begun()) {
+        return;
+    }
+    // A handler that gives up puts the default action back. `abort` does that after it returns.
+    if action(signal).sa_sigaction == libc::SIG_DFL {
+        before_dying();
+    } else if signal != libc::SIGABRT {
+        super::concerned().for_each(|(slot, _)| slot.wipe_tentative_marks());
+    }
+}
+
+fn before_dying() {
+    exit::stop_if_exiting(true);
+    super::note_crash();
 }
 
 /// False when another process sent the signal, which is a forced quit whichever thread takes it.

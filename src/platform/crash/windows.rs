@@ -1,6 +1,6 @@
 //! A vectored exception handler that notes a crash and leaves the handling to others.
 //!
-//! It sees exceptions that are caught later too. Their mark is wiped when the compile returns.
+//! It sees exceptions that are caught later too. So its marks are tentative.
 
 use std::ffi::c_void;
 use std::ptr;
@@ -50,7 +50,7 @@ unsafe extern "system" fn on_exception(exception: *mut EXCEPTION_POINTERS) -> i3
     // SAFETY: the system passes valid pointers.
     let code = unsafe { (*(*exception).ExceptionRecord).ExceptionCode };
     if FATAL.contains(&code) {
-        super::note_crash();
+        super::note_fault();
     }
     EXCEPTION_CONTINUE_SEARCH
 }

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use crate::description::{Description, Program};
 use crate::platform;
-use crate::policy::{Need, Verdict};
+use crate::policy::Need;
 use crate::runtime::failure::contain;
+use crate::runtime::relay::Relay;
 use crate::runtime::request::Request;
 use crate::runtime::shared::Shared;
 use crate::runtime::slot::Origin;
@@ -49,25 +50,29 @@ impl State {
 }
 
 /// Tells the policy what earlier starts learned, and starts the loader if there is a list.
-pub(in crate::runtime) fn start(shared: &Arc<Shared>) {
-    let store = &shared.past.store;
+pub(in crate::runtime) fn start(shared: &Arc<Shared>, relay: &Relay) {
+    let store = &shared.saved.store;
     let mut state = shared.state.lock();
-    if let Some(bound) = store.incidents.giant_bound() {
-        state.policy.remember_bound(bound as usize);
-    }
+    state.policy.remember(store.docket.clone());
     if shared.config.no_warm || !store.list.has_descriptions() {
         return;
+    }
+    if store.docket.withholds_all_own_work() {
+        return shared.warn(
+            "several starts in a row died while the list was built, so this one goes without it"
+                .into(),
+        );
     }
     if !store.list.is_empty() {
         state.policy.expect_list();
     }
     (state.loading.is_reading, state.loading.is_running) = (true, true);
     drop(state);
-    let for_loader = shared.clone();
+    let (for_loader, relay) = (shared.clone(), relay.clone());
     let started = shared.spawn("vk-list-loader".into(), PLAIN_STACK, move || {
         // The log's subscriber is the host's code.
-        let _ = contain(|| load(&for_loader));
-        finish(&for_loader);
+        let _ = contain(|| load(&for_loader, &relay));
+        relay.send(|shared, _| finish(shared));
     });
     if let Err(error) = started {
         shared.warn(format!(
@@ -84,18 +89,14 @@ fn finish(shared: &Shared) {
     shared.changed.notify_all();
 }
 
-fn load(shared: &Shared) {
-    let store = &shared.past.store;
+fn load(shared: &Shared, relay: &Relay) {
+    let store = &shared.saved.store;
     let mut listed = Vec::new();
     store.read_list(|description| {
-        let key = description.key();
-        // The host's own request then fails under the host's name for it.
-        if store.incidents.verdict(key) == Verdict::SetAside {
-            shared.info(format!("listed pipeline {key:016x} is set aside"));
-            return true;
-        }
         listed.push(description.clone());
-        submit(shared, description, Origin::List)
+        let request = Request::from(description).need(Need::Listed);
+        shared.submit(request, Origin::List, true);
+        !shared.is_closed()
     });
     shared.state.lock().end_reading(shared);
 
@@ -103,7 +104,7 @@ fn load(shared: &Shared) {
         return;
     };
     platform::set_thread_qos(shared.config.compile_qos);
-    let go_on = || !shared.state.lock().closed;
+    let go_on = || !shared.is_closed();
     store.check_list(&go_on);
     if shared.config.predict.is_zero() || listed.is_empty() {
         return;
@@ -116,41 +117,28 @@ fn load(shared: &Shared) {
         ));
     }
     for guess in guesses {
-        if !submit(shared, guess, Origin::Guess) {
-            break;
-        }
+        relay.send(|shared, _| submit_guess(shared, guess));
     }
 }
 
-/// False once the precompiler has shut down.
-fn submit(shared: &Shared, description: Description, origin: Origin) -> bool {
-    let is_guess = origin == Origin::Guess;
-    let mut request = Request::from(description).need(if is_guess {
-        Need::Predicted
-    } else {
-        Need::Listed
-    });
+fn submit_guess(shared: &Shared, guess: Description) {
+    let mut request = Request::from(guess).need(Need::Predicted);
     let mut state = shared.state.lock();
-    let is_known = state.table.jobs.find(request.key).is_some();
-    if state.closed || (is_guess && is_known) {
-        return !state.closed;
-    }
-    if is_guess {
+    if !shared.is_closed() && state.table.jobs.find(request.recipe.key()).is_none() {
         shared.counters.predicted.add_one();
+        state.submit(shared, &mut request, Origin::Guess, true);
     }
-    state.submit(shared, &mut request, origin, true);
-    true
 }
 
 /// Waits for the hand-off and the host's programs, and returns those. `None` after shutdown.
 fn wait_for_preparation(shared: &Shared) -> Option<Vec<Program>> {
     let mut state = shared.state.lock();
     shared.wait_until(&mut state, Duration::MAX, |state| {
-        state.closed || state.policy.is_handed_off()
+        shared.is_closed() || state.policy.is_handed_off()
     });
     loop {
         let programs = || state.table.programs.iter();
-        if state.closed {
+        if shared.is_closed() {
             return None;
         }
         if state.policy.is_finished() || programs().all(|entry| entry.analysis.is_some()) {

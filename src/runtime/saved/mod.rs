@@ -1,0 +1,230 @@
+//! Where the runtime asks what earlier starts knew, and reports what this one learns.
+
+mod loader;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+
+use super::compile::Compile;
+use super::factory::Factory;
+use super::failure::contain;
+use super::request::{Recipe, Request};
+use super::shared::Shared;
+use super::slot::{Origin, Slot};
+use super::table::{Forecast, Table};
+use crate::cost::Compiler;
+use crate::policy::{self, Estimate, Incident, JobId, Need, Policy, Task, Time};
+use crate::store::{Clocks, Meter, Store, Subject, Unclaimed};
+use crate::vulkan::Profile;
+use crate::{Config, Goal, platform};
+pub(super) use loader::{Loading, start};
+
+/// What a pipeline costs when we can see none of its code.
+const UNSEEN_SECONDS: f32 = 0.01;
+/// Compile time that is worth saving the driver's cache for before shutdown, which may never come.
+const WORTH_SAVING: Duration = Duration::from_secs(2);
+
+pub(super) struct SavedState {
+    pub store: Store,
+    pub saves_cache: bool,
+    unclaimed: Option<Mutex<Unclaimed>>,
+    meter: Meter,
+    /// Microseconds of compiling since the driver's cache was saved.
+    unsaved: AtomicU64,
+    /// How many of those make the next save due. It doubles, so a long session rewrites it seldom.
+    save_due: AtomicU64,
+    saved_bytes: AtomicUsize,
+}
+
+impl SavedState {
+    pub fn open(config: &Config, profile: &Profile) -> Self {
+        let store = Store::open(config, profile);
+        Self {
+            saves_cache: store.is_saving() && config.saved_cache == Some(true),
+            unclaimed: (!store.unclaimed.is_empty()).then(|| store.unclaimed.clone().into()),
+            store,
+            meter: Meter::default(),
+            unsaved: 0.into(),
+            save_due: (WORTH_SAVING.as_micros() as u64).into(),
+            saved_bytes: 0.into(),
+        }
+    }
+
+    /// The list overrules neither the host's word that the title needs it, nor that it can wait.
+    pub fn raise_if_listed(&self, request: &mut Request) {
+        let description = request.recipe.description();
+        if matches!(request.need, Need::Unlisted | Need::Predicted)
+            && self.store.list.contains(request.recipe.key(), description)
+        {
+            request.need = Need::Listed;
+        }
+    }
+
+    /// What version 1 of the incidents file held against this pipeline, under its old keys.
+    pub fn carry_over(&self, recipe: &Recipe) -> Vec<Incident> {
+        let Some(unclaimed) = &self.unclaimed else {
+            return Vec::new();
+        };
+        let key = recipe.key();
+        let mut keys = vec![(recipe.description().map_or(key, |own| own.key_v1()), key)];
+        for program in recipe.programs().flatten() {
+            let translation = |key| policy::Subject::translation(key).key;
+            keys.push((program.key_v1(), key));
+            keys.push((translation(program.key_v1()), translation(program.key())));
+        }
+        let claim = |(old, new)| Some((old, unclaimed.lock().claim(old, new)?));
+        let (old_keys, cases): (Vec<_>, Vec<_>) = keys.into_iter().filter_map(claim).unzip();
+        if !old_keys.is_empty() {
+            self.store.save_claims(old_keys);
+        }
+        cases.into_iter().map(Incident::CarriedOver).collect()
+    }
+
+    pub fn estimate(&self, table: &Table, id: JobId, compiler: Compiler) -> Estimate {
+        let Some(entry) = table.jobs.get(id.0) else {
+            return Estimate::default();
+        };
+        let subject = subject(&entry.slot, table.forecast(id, compiler));
+        let known = self
+            .store
+            .history
+            .recall(subject, entry.slot.recipe.description());
+        let predicted = known.calibrated_s;
+        Estimate {
+            predicted: if predicted > 0.0 {
+                predicted
+            } else {
+                UNSEEN_SECONDS
+            },
+            measured: known.measured_s,
+        }
+    }
+
+    pub fn with_saved_cache<T>(&self, place: usize, create: impl FnOnce(&[u8]) -> T) -> T {
+        self.store.with_driver_cache(place, |data| {
+            self.saved_bytes.fetch_max(data.len(), Relaxed);
+            create(data)
+        })
+    }
+
+    pub fn save_cache(&self, factory: &Factory) {
+        match factory.caches.data(&factory.device) {
+            Ok(caches) => {
+                let bytes = caches.iter().map(Vec::len).sum();
+                // A cache only grows, so one of the same size holds nothing new.
+                if self.saved_bytes.swap(bytes, Relaxed) != bytes {
+                    self.store.save_driver_caches(caches);
+                }
+            }
+            Err(error) => tracing::warn!(%error, "cannot read the driver's pipeline cache"),
+        }
+    }
+}
+
+fn subject(slot: &Slot, forecast: Forecast) -> Subject {
+    Subject {
+        key: slot.recipe.key(),
+        family: forecast.family,
+        predicted_s: forecast.seconds,
+    }
+}
+
+/// Whether this driver has built the pipeline at an earlier start.
+pub(super) fn has_built(shared: &Shared, Compile { slot, forecast, .. }: &Compile) -> bool {
+    let history = &shared.saved.store.history;
+    let known = history.recall(subject(slot, *forecast), slot.recipe.description());
+    known.measured_s.is_some()
+}
+
+/// Runs `create`, and teaches history its time if it says that the time was all its own.
+pub(super) fn timed<T>(
+    shared: &Shared,
+    task: &Task,
+    Compile { slot, forecast, .. }: &Compile,
+    create: impl FnOnce() -> (T, bool),
+) -> T {
+    let (saved, store) = (&shared.saved, &shared.saved.store);
+    if !store.is_saving() {
+        return create().0;
+    }
+    let compiles_here = !shared.profile.traits().compiles_elsewhere;
+    let clocks = || Clocks {
+        awake: shared.now(),
+        thread_cpu: compiles_here.then(platform::thread_cpu_time).flatten(),
+    };
+    let lap = saved.meter.start(clocks(), width(shared, *forecast));
+    let (result, is_own_time) = create();
+    let sample = saved.meter.stop(&lap, clocks());
+    // A lost try leaves part of its work in the system's cache.
+    if is_own_time && !task.is_retry {
+        store.learn(subject(slot, *forecast), slot.recipe.description(), sample);
+    }
+    saved
+        .unsaved
+        .fetch_add((sample.most_s * 1e6) as u64 + 1, Relaxed);
+    result
+}
+
+/// How many compiles the driver works on before one like this has to wait.
+fn width(shared: &Shared, forecast: Forecast) -> usize {
+    let (config, traits) = (&shared.config, shared.profile.traits());
+    let meets_a_lock = forecast.is_specialized || config.worker_caches != Some(true);
+    if traits.compiles_under_locks && meets_a_lock {
+        return 1;
+    }
+    (config.connections.or(traits.least_connections)).unwrap_or(usize::MAX)
+}
+
+/// Whether the driver's cache should be saved now. It says so once.
+pub(super) fn cache_is_due(shared: &Shared, policy: &Policy) -> bool {
+    let saved = &shared.saved;
+    let due = saved.save_due.load(Relaxed);
+    let is_due = saved.saves_cache && saved.unsaved.load(Relaxed) >= due && policy.is_finished();
+    if is_due {
+        saved.unsaved.store(0, Relaxed);
+        saved.save_due.store(due.saturating_mul(2), Relaxed);
+    }
+    is_due
+}
+
+/// Play's first use of a pipeline. A build step that collects its results is not play.
+pub(super) fn note_use(shared: &Shared, slot: &Slot) {
+    if slot.origin == Origin::HostAfterGuess {
+        shared.counters.predicted_used.add_one();
+    }
+    if shared.config.goal == Goal::GameStart || shared.frame.load(Relaxed) > 0 {
+        let named = slot.recipe.description();
+        let built = slot.translated.as_deref().or(named);
+        (shared.saved.store).record_use(slot.recipe.key(), built, named);
+    }
+}
+
+/// Saves what was learned, within most of the time that is left.
+pub(super) fn close(shared: &Shared, factory: &Factory, deadline: Time) {
+    let saved = &shared.saved;
+    // Reading a cache takes its lock.
+    let may_block = shared.profile.traits().compiles_under_locks
+        && shared.state.lock().policy.in_flight().count() > 0;
+    let _ = contain(|| {
+        if saved.saves_cache && saved.unsaved.load(Relaxed) > 0 && !may_block {
+            saved.save_cache(factory);
+        }
+        if !saved.store.close(shared.time_until(deadline) * 3 / 4) {
+            tracing::warn!("the shutdown's deadline came before all state was saved");
+        }
+        let counters = shared.counters.read();
+        if counters.predicted > 0 {
+            let (predicted, built, used) = (
+                counters.predicted,
+                counters.predicted_built,
+                counters.predicted_used,
+            );
+            tracing::info!(
+                "prediction: {predicted} pipelines predicted, {built} made, {used} of those used"
+            );
+        }
+    });
+}
