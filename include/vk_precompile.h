@@ -44,7 +44,7 @@ enum VkpResult
     VKP_ERROR_DRIVER = -6,
     // The device is lost.
     VKP_ERROR_DEVICE_LOST = -7,
-    // The pipeline is known to take the process or the compiler service down.
+    // The pipeline was shown to take the process or the compiler service down: see `vkp_verdicts`.
     VKP_ERROR_SET_ASIDE = -8,
     // A callback asked for a pipeline that waits for it in turn.
     VKP_ERROR_CYCLE = -9,
@@ -99,6 +99,25 @@ enum VkpNeed
 };
 #ifndef __cplusplus
 typedef int32_t VkpNeed;
+#endif // __cplusplus
+
+// Why a pipeline is held back.
+enum VkpCause
+#ifdef __cplusplus
+  : int32_t
+#endif // __cplusplus
+ {
+    // Compiling it, or translating its program, crashed the process.
+    VKP_CAUSE_CRASHED = 0,
+    // It killed Metal's compiler service on every try.
+    VKP_CAUSE_KILLED_SERVICE = 1,
+    // Its compile did not return.
+    VKP_CAUSE_HUNG = 2,
+    // It was in flight at repeated deaths of the process, such as kills for memory.
+    VKP_CAUSE_INTERRUPTED = 3,
+};
+#ifndef __cplusplus
+typedef int32_t VkpCause;
 #endif // __cplusplus
 
 // A submitted pipeline, which owns the `VkPipeline` once it is built. Never destroy that yourself.
@@ -266,6 +285,21 @@ typedef struct VkpSettings {
     bool is_metal;
 } VkpSettings;
 
+// A pipeline, or the translation of a program, that is held back after trouble. It is never built
+// unasked, and the hand-off does not wait for it. Building it clears the verdict.
+typedef struct VkpVerdict {
+    // Its name in the log, or its key in hexadecimal if this start has not met it.
+    const char *name;
+    // What it did.
+    VkpCause cause;
+    // For how many more starts, this one included, a request for it fails with
+    // `VKP_ERROR_SET_ASIDE`. At zero, a request is tried.
+    uint32_t set_aside_for;
+} VkpVerdict;
+
+// Is given one verdict, which lives until it returns.
+typedef void (*VkpVerdictFn)(void *user_data, const struct VkpVerdict *verdict);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -315,10 +349,11 @@ VkpResult vkp_shutdown(const struct VkpPrecompiler *precompiler, uint64_t timeou
 void vkp_destroy(struct VkpPrecompiler *precompiler);
 
 // Tells the crash journal that this thread is taking the process down. It is async-signal-safe,
-// and does nothing on a thread that is not compiling.
+// and does nothing while no compile is in flight.
 //
 // With a state folder the library sees crashes by itself, and passes them on to the handler that
-// was there before. Call this only from a handler that lets no other run, as by ending in `_exit`.
+// was there before. Call this from your crash handler if you have turned `RX_VK_CRASH_HANDLERS`
+// off, or if yours keeps ours from running or takes long and then calls `_exit`.
 void vkp_note_crash(void);
 
 // Copies what a shader module was created with. Describe each object once, after creating it and
@@ -486,6 +521,16 @@ VkpResult vkp_counters(const struct VkpPrecompiler *precompiler, struct VkpCount
 
 // The driver and the switches in force, for a bug report or a debug screen.
 VkpResult vkp_settings(const struct VkpPrecompiler *precompiler, struct VkpSettings *out);
+
+// Calls `each` on this thread for every pipeline that is held back after crashes, hangs or deaths
+// of the compiler service.
+VkpResult vkp_verdicts(const struct VkpPrecompiler *precompiler,
+                       VkpVerdictFn each,
+                       void *user_data);
+
+// Drops every verdict, for this start and later ones. Submit a pipeline that was set aside again
+// to have it tried.
+VkpResult vkp_clear_verdicts(const struct VkpPrecompiler *precompiler);
 
 // `vkCreateInstance` with no allocation callbacks, adding each of these that is offered:
 // portability enumeration, `VK_EXT_debug_utils`, and MoltenVK's concurrent compilation on Apple

@@ -60,9 +60,14 @@ impl MetalArchives {
 
     /// Runs `compile`, which creates the pipeline `key` on this thread. Without `use_archives` it
     /// goes to Metal unchanged, so that a retry cannot fail of an archive.
-    pub fn compile<T>(&self, key: u64, use_archives: bool, compile: impl FnOnce() -> T) -> T {
+    pub fn compile<T>(
+        &self,
+        key: impl FnOnce() -> u64,
+        use_archives: bool,
+        compile: impl FnOnce() -> T,
+    ) -> T {
         match &self.0 {
-            Some(session) if use_archives => session.compile(key, compile),
+            Some(session) if use_archives => session.compile(key(), compile),
             _ => compile(),
         }
     }

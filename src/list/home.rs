@@ -88,7 +88,7 @@ impl Home {
         let namesakes = self.ids(EXECUTABLE).filter(|id| id.starts_with(&self.name));
         let known = Vec::from_iter(namesakes.map(|id| (self.executable_of(&id), id)));
         let same = known.iter().find(|(path, _)| path == executable);
-        let moved = || known.iter().find(|(path, _)| !Path::new(path).exists());
+        let moved = || known.iter().find(|(path, _)| !Path::new(path).is_file());
         match same.or_else(moved) {
             Some((_, id)) => id.clone(),
             None => format!("{}-{}", self.name, known.len() + 1),

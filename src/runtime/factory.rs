@@ -153,9 +153,12 @@ impl Factory {
                 create.ok_or(vk::Result::ERROR_UNKNOWN)?(cache).map(Created::ByClosure)
             }
         };
+        // Archives keep the keys of version 0.1, so that those of that version still hit. Metal
+        // checks the pipeline itself, so a collision costs only a miss.
+        let key = || recipe.key_v1();
         match contain(|| {
             self.archives
-                .compile(recipe.key(), use_archives, || self.device.diagnose(create))
+                .compile(key, use_archives, || self.device.diagnose(create))
         }) {
             Ok(Ok(Created::ByClosure(pipeline))) if pipeline == vk::Pipeline::null() => Err(
                 BuildError::permanent(FailureKind::Driver, "the closure gave a null pipeline"),

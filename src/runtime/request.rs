@@ -36,6 +36,11 @@ impl Recipe {
         }
     }
 
+    /// The key that version 0.1 gave it.
+    pub fn key_v1(&self) -> u64 {
+        self.description().map_or(self.key(), Description::key_v1)
+    }
+
     /// One for each stage. `None` is a shader module of the host's, whose code we never see.
     pub fn programs(&self) -> impl Iterator<Item = Option<&Program>> {
         let (stages, programs): (&[_], &[_]) = match self {

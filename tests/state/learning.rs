@@ -70,7 +70,9 @@ fn a_killer_of_the_service_is_remembered_until_the_driver_changes() {
         let log = support::log();
         let folder = tempdir().unwrap();
         let start = |persona, fault| {
-            let game = Game::with(persona, config(folder.path()), move |_| fault);
+            let game = Game::with(persona, config(folder.path()), move |program| {
+                Option::filter(fault, |_| program == id(1))
+            });
             let killer = game.submit(pipeline(1));
             assert!(game.wait_for_all(LONG));
             let failure = killer

@@ -69,7 +69,7 @@ impl SavedState {
             return Vec::new();
         };
         let key = recipe.key();
-        let mut keys = vec![(recipe.description().map_or(key, |own| own.key_v1()), key)];
+        let mut keys = vec![(recipe.key_v1(), key)];
         for program in recipe.programs().flatten() {
             let translation = |key| policy::Subject::translation(key).key;
             keys.push((program.key_v1(), key));
