@@ -5,6 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -23,6 +24,7 @@ pub(super) struct Modules {
     entries: Arc<Entries>,
     /// If not, a translated program gets the key of its words, which no host's translation has.
     trusts_translations: bool,
+    pub has_failed: AtomicBool,
     known: Mutex<Known>,
     recent: Mutex<Recent>,
 }
@@ -56,6 +58,7 @@ impl Modules {
         Arc::new(Self {
             entries,
             trusts_translations,
+            has_failed: false.into(),
             known: Mutex::default(),
             recent: Mutex::default(),
         })
@@ -118,6 +121,7 @@ impl Modules {
             Ok(words)
         };
         let words = self.entries.first_sound(entry, read);
+        self.has_failed.fetch_or(words.is_err(), Relaxed);
         words.map_err(|fault| self.entries.explain(entry, fault))
     }
 }

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -116,6 +117,11 @@ impl Archive {
             modules: Modules::new(self.entries.clone(), false),
             ..self
         }
+    }
+
+    /// Whether the words of one of its programs were asked for, and could not be read.
+    pub(crate) fn has_lost_a_program(&self) -> bool {
+        self.modules.has_failed.load(Relaxed)
     }
 
     /// Each distinct pipeline in file order, read as the iterator advances. What `nth` passes

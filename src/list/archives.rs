@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::versions::Origins;
-use crate::archive::{Archive, ArchiveError, Recorded, Writer};
+use crate::archive::{Archive, ArchiveError, Writer};
 use crate::description::{Description, Program, Unreadable};
 use crate::disk::folder::{self, Lock, StoreError};
 
@@ -20,51 +20,6 @@ impl From<ArchiveError> for StoreError {
         match error {
             ArchiveError::Version { version, .. } if version > VERSION => Self::Newer,
             other => io::Error::other(other).into(),
-        }
-    }
-}
-
-/// Lets through the entries that are whole, programs and all, and counts the others.
-#[derive(Default)]
-pub(super) struct Soundness {
-    sound_programs: FxHashSet<u64>,
-    pub damaged: usize,
-    unsupported: usize,
-    first: Option<Unreadable>,
-}
-
-impl Soundness {
-    pub fn accept(&mut self, recorded: Recorded) -> Option<Description> {
-        // A damaged program would stand in for the host's sound one, which has the same key.
-        let whole = recorded.description.and_then(|description| {
-            description
-                .programs()
-                .try_for_each(|program| self.check(program))?;
-            Ok(description)
-        });
-        let note = |why: Unreadable| {
-            match why {
-                Unreadable::Damaged(_) => self.damaged += 1,
-                Unreadable::Unsupported(_) => self.unsupported += 1,
-            }
-            self.first.get_or_insert(why);
-        };
-        whole.map_err(note).ok()
-    }
-
-    fn check(&mut self, program: &Program) -> Result<(), Unreadable> {
-        if !self.sound_programs.contains(&program.key()) {
-            // A checksum would be quicker, but it does not cover the entry's header.
-            program.words().map_err(Unreadable::Damaged)?;
-            self.sound_programs.insert(program.key());
-        }
-        Ok(())
-    }
-
-    pub fn report(&self, list: &str) {
-        if let Some(first) = &self.first {
-            let (pipelines, first) = (self.damaged + self.unsupported, first.to_string());
-            tracing::warn!(pipelines, first, "skipped unreadable pipelines in {list}");
         }
     }
 }
@@ -203,15 +158,19 @@ fn read_both(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
     // The fuller copy has the order right.
     usable.sort_by_key(|(pipelines, _)| *pipelines);
     let both = Archive::open(usable.iter().map(|(_, copy)| copy))?;
-    let mut soundness = Soundness::default();
-    let list = both
-        .pipelines()
-        .filter_map(|recorded| soundness.accept(recorded))
-        .collect();
-    // Rewriting would drop what only a later version's descriptions can hold.
-    if soundness.unsupported > 0 {
-        Err(StoreError::Newer)
-    } else {
-        Ok(list)
+    let (mut list, mut sound_programs) = (Vec::new(), FxHashMap::default());
+    let mut is_sound = |program: &Program| {
+        *sound_programs
+            .entry(program.key())
+            .or_insert_with(|| program.words().is_ok())
+    };
+    for recorded in both.pipelines() {
+        match recorded.description {
+            Ok(description) if description.programs().all(&mut is_sound) => list.push(description),
+            // Rewriting would drop what only a later version's descriptions can hold.
+            Err(Unreadable::Unsupported(_)) => return Err(StoreError::Newer),
+            Ok(_) | Err(Unreadable::Damaged(_)) => {}
+        }
     }
+    Ok(list)
 }

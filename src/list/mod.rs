@@ -19,7 +19,7 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::archive::Archive;
-use crate::description::{Description, Program};
+use crate::description::{Description, Program, Unreadable};
 use crate::disk::folder::StoreError;
 use home::Home;
 pub(crate) use keys::Entry;
@@ -43,6 +43,8 @@ pub(crate) struct List {
     programs: Arc<Programs>,
     home: Option<Home>,
     seeds: Vec<Archive>,
+    /// The player's archive, from when it is read until it is checked.
+    own: Mutex<Option<Archive>>,
     needs_mending: bool,
 }
 
@@ -103,6 +105,7 @@ impl List {
             programs,
             home,
             seeds: archives,
+            own: Mutex::default(),
             needs_mending,
         }
     }
@@ -179,19 +182,25 @@ impl List {
     /// Returns whether the player's archives hold something that a rewrite would drop.
     pub(crate) fn read(&self, mut take: impl FnMut(Description) -> bool) -> bool {
         let (own, owners) = self.home.as_ref().map(open_in).unwrap_or_default();
+        self.own.lock().clone_from(&own);
         let others = self.seeds.iter().chain(&owners).map(|other| (other, false));
         let lists = own.iter().map(|own| (own, true)).chain(others);
         let (mut given, mut renewed) = (FxHashSet::default(), FxHashMap::default());
         let mut needs_rewrite = false;
         for (archive, is_own) in lists {
-            let mut soundness = archives::Soundness::default();
+            let (mut skipped, mut first_reason) = (0, None);
             for recorded in archive.pipelines() {
-                let name = recorded.hash;
-                let Some(description) = soundness.accept(recorded) else {
-                    continue;
+                let description = match recorded.description {
+                    Ok(description) => description,
+                    Err(reason) => {
+                        needs_rewrite |= is_own && matches!(reason, Unreadable::Damaged(_));
+                        skipped += 1;
+                        first_reason.get_or_insert_with(|| reason.to_string());
+                        continue;
+                    }
                 };
                 // An entry of an earlier version must be renamed, or play would add it again.
-                needs_rewrite |= is_own && name != description.key();
+                needs_rewrite |= is_own && recorded.hash != description.key();
                 let Some(description) = self.up_to_date(description, &mut renewed) else {
                     continue;
                 };
@@ -202,18 +211,28 @@ impl List {
                     return false;
                 }
             }
-            soundness.report(if is_own { "the list" } else { "a seed list" });
-            needs_rewrite |= is_own && soundness.damaged > 0;
+            if let Some(first) = first_reason {
+                let list = if is_own { "the list" } else { "a seed list" };
+                tracing::warn!(
+                    pipelines = skipped,
+                    first,
+                    "skipped unreadable pipelines in {list}"
+                );
+            }
         }
         needs_rewrite
     }
 
-    /// Compares the two copies of the player's archive, which reads both to their ends.
-    pub(crate) fn copies_differ(&self, go_on: &dyn Fn() -> bool) -> bool {
+    /// Whether the two copies of the player's archive differ, or a program could be read from
+    /// neither. It reads both to their ends, and belongs after the list's programs are prepared.
+    pub(crate) fn is_damaged(&self, go_on: &dyn Fn() -> bool) -> bool {
         let differ = |home: &Home| archives::differ(&copies(&home.path(), "foz"), go_on);
-        self.home
-            .as_ref()
-            .is_some_and(|home| differ(home).unwrap_or(false))
+        let own = self.own.lock().take();
+        own.is_some_and(|own| own.has_lost_a_program())
+            || self
+                .home
+                .as_ref()
+                .is_some_and(|home| differ(home).unwrap_or(false))
     }
 
     /// The description with its programs at their current versions. `None` while the host has not

@@ -147,7 +147,7 @@ impl Store {
 
     /// Has the list rewritten if one of its copies is damaged. It reads both, so it comes last.
     pub fn check_list(&self, go_on: &dyn Fn() -> bool) {
-        if self.list.copies_differ(go_on) {
+        if self.list.is_damaged(go_on) {
             self.save_soon(|changes| changes.mend_list = true);
         }
     }

@@ -112,6 +112,21 @@ fn any_file_may_be_cut_short_zeroed_or_deleted() {
 }
 
 #[test]
+fn a_program_damaged_in_both_copies_is_recorded_again() {
+    let folder = tempdir().unwrap();
+    play(folder.path(), 0..2);
+    for copy in ["list.foz", "list-copy.foz"].map(|name| folder.path().join(name)) {
+        let (mut bytes, name) = (fs::read(&copy).unwrap(), format!("{:016x}", id(1)));
+        let module = bytes.windows(16).position(|it| it == name.as_bytes());
+        bytes[module.unwrap() + 100] ^= 1;
+        fs::write(copy, bytes).unwrap();
+    }
+    assert_eq!(prewarmed(folder.path()), ids([0]));
+    play(folder.path(), [1]);
+    assert_eq!(prewarmed(folder.path()), ids(0..2));
+}
+
+#[test]
 fn a_newer_versions_file_is_never_overwritten() {
     let original = furnished();
     let make_newer = |path: &Path| {
