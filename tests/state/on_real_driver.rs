@@ -106,7 +106,8 @@ fn the_next_start_gets_the_drivers_cache_back() {
                 let (found, device) = (Arc::new(AtomicUsize::new(0)), device.clone());
                 let seen = found.clone();
                 let look = move |cache| {
-                    seen.store(size(&device, cache), SeqCst);
+                    // The failure earns a second try, which is made without the saved cache.
+                    seen.fetch_max(size(&device, cache), SeqCst);
                     Err(vk::Result::ERROR_FEATURE_NOT_PRESENT)
                 };
                 // SAFETY: it makes no pipeline.
