@@ -59,10 +59,10 @@ pub(super) fn differ(copies: &[PathBuf; 2], go_on: &dyn Fn() -> bool) -> io::Res
         _ => return Ok(false),
     };
     while go_on() {
-        let (ours, treplacements) = (first.fill_buf()?, second.fill_buf()?);
-        let common = ours.len().min(treplacements.len());
-        if common == 0 || ours[..common] != treplacements[..common] {
-            return Ok(ours != treplacements);
+        let (ours, theirs) = (first.fill_buf()?, second.fill_buf()?);
+        let common = ours.len().min(theirs.len());
+        if common == 0 || ours[..common] != theirs[..common] {
+            return Ok(ours != theirs);
         }
         first.consume(common);
         second.consume(common);

@@ -6,7 +6,7 @@ use super::flights::Flight;
 use super::jobs::{Job, State};
 use super::programs::Stage;
 use super::{
-    Cause, Control, Docket, Incident, Involved, JobId, Need, Notice, Policy, ProgramId, Refusal,
+    Cause, Control, Docket, Incident, Involved, JobId, Notice, Policy, ProgramId, Refusal,
     Standing, Subject, Task, Time, Witness, Work,
 };
 
@@ -60,8 +60,7 @@ impl Policy {
         if self.docket.cases().is_empty() {
             return Standing::default();
         }
-        let is_guess = job.is_unasked && job.need == Need::Predicted;
-        self.docket.standing(&self.subject(job), is_guess)
+        self.docket.standing(&self.subject(job), job.is_guess())
     }
 
     /// Brings a job's place in line with its standing.
@@ -75,7 +74,7 @@ impl Policy {
         if now == (job.is_suspect, job.is_withheld) {
             return;
         }
-        if standing.is_withheld && job.is_unasked && job.need != Need::Predicted {
+        if standing.is_withheld && job.is_unasked && !job.is_guess() {
             self.notices.push_back(Notice::Withheld(id));
         }
         match now {
@@ -144,7 +143,8 @@ impl Policy {
         Witness {
             subject: self.subject(job),
             is_unasked: job.is_unasked,
-            is_before_title: !self.is_handed_off(),
+            // Guesses take so little of the time that a kill in one is seldom chance.
+            is_in_play: self.is_handed_off() && !job.is_guess(),
             is_controlled: task.control == Control::Before && job.is_suspect,
             answers_for_other_threads: job.is_suspect && self.rules.compiles_elsewhere,
             ..Witness::default()

@@ -102,6 +102,10 @@ impl Docket {
         &self.cases
     }
 
+    pub fn has_case(&self, key: u64) -> bool {
+        self.cases.iter().any(|case| case.subject.key == key)
+    }
+
     pub(super) fn launch(&self) -> Launch {
         self.launch
     }

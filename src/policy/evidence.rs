@@ -84,7 +84,8 @@ pub struct Witness {
     pub signal: Signal,
     /// It came from a list or a guess, and the host had not submitted it.
     pub is_unasked: bool,
-    pub is_before_title: bool,
+    /// Many players end every game by force, so a kill during this task says little.
+    pub is_in_play: bool,
     /// A control had just passed, and nothing saved was in play.
     pub is_controlled: bool,
     /// It was a suspect, on a driver whose own threads do the compiling.
@@ -93,9 +94,8 @@ pub struct Witness {
 }
 
 impl Witness {
-    /// Many players end every game by force, so a kill during play says little.
     pub(super) fn is_alarming(&self) -> bool {
-        self.signal != Signal::None || self.is_before_title || self.activity == Activity::CacheLoad
+        self.signal != Signal::None || !self.is_in_play
     }
 }
 

@@ -125,6 +125,10 @@ impl Job {
         (self.is_giant() || self.is_overdue || self.is_withheld) && self.need != Need::Title
     }
 
+    pub fn is_guess(&self) -> bool {
+        self.is_unasked && self.need == Need::Predicted
+    }
+
     fn is_dormant(&self) -> bool {
         self.is_withheld && self.is_unasked
     }

@@ -60,3 +60,17 @@ fn unseen(spirv: &[u8]) -> Program {
         words.map(|word| if word == MARKER { random } else { word }),
     ))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_two_controls_have_the_same_last_program() {
+        for is_compute in [true, false] {
+            let last = |()| pipeline(is_compute).programs().last().unwrap().key();
+            let [first, second] = [(); 2].map(last);
+            assert_ne!(first, second);
+        }
+    }
+}

@@ -1,14 +1,15 @@
 //! The host's own code, run by us: destructors and the log's subscriber.
 
 use std::panic::resume_unwind;
-use std::sync::{Arc, OnceLock};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock, OnceLock};
 
 use ash::vk;
 use vk_precompile::sim::{Model, Persona};
 use vk_precompile::{Config, Precompiler, Program, Request};
 
 use crate::harness::Folder;
-use crate::support::isolated;
+use crate::support::{isolated, wait_until};
 use crate::{Gate, LONG, NO_ENV, numbered, shut_down_cleanly, start, workers};
 
 struct OnDrop<F: Fn()>(F);
@@ -47,13 +48,19 @@ fn destructors_may_call_back_in() {
     let (mock, precompiler) = start(Model::new(Persona::Plain), on_demand());
     let precompiler = Arc::new(precompiler);
     let weak = Arc::downgrade(&precompiler);
-    let call_back = move || drop(weak.upgrade().unwrap().submit(numbered(1)));
+    let ran = Arc::new(AtomicUsize::new(0));
+    let counted = ran.clone();
+    let call_back = move || {
+        drop(weak.upgrade().unwrap().submit(numbered(1)));
+        counted.fetch_add(1, Relaxed);
+    };
     let submit = |key| precompiler.submit(request(key, call_back.clone()));
-    let [built, _twin, released, _left] = [1, 1, 2, 3].map(submit);
+    let [built, twin, released, left] = [1, 1, 2, 3].map(submit);
     built.get().unwrap_err();
     drop(released);
     shut_down_cleanly(&precompiler, &mock);
-    drop(submit(4));
+    drop((built, twin, left, submit(4)));
+    assert_eq!(ran.load(Relaxed), 2 * 5);
 }
 
 #[test]
@@ -77,8 +84,8 @@ fn destructors_that_panic_cost_nothing() {
     let (mock, precompiler) = start(Model::new(Persona::Plain), on_demand());
     let kept = precompiler.submit(numbered(1));
     kept.get().unwrap();
-    for key in 0..3 {
-        let has_panicked = Arc::new(OnceLock::new());
+    let have_panicked = [(); 3].map(|()| Arc::new(OnceLock::new()));
+    for (key, has_panicked) in (0..).zip(have_panicked.clone()) {
         // Two panics in one value's destructor would end any Rust program.
         precompiler.prewarm(request(key, move || {
             if has_panicked.set(()).is_ok() {
@@ -87,6 +94,7 @@ fn destructors_that_panic_cost_nothing() {
         }));
     }
     shut_down_cleanly(&precompiler, &mock);
+    assert!(have_panicked.iter().all(|has| has.get().is_some()));
 }
 
 #[test]
@@ -114,5 +122,25 @@ fn a_subscriber_that_calls_back_in_and_panics_costs_nothing() {
         assert!(precompiler.wait_for_all(LONG));
         shut_down_cleanly(precompiler, &mock);
         assert!(folder.path("trace.json").exists());
+    });
+}
+
+#[test]
+fn a_subscriber_that_blocks_holds_up_no_draw() {
+    static GATE: LazyLock<Gate> = LazyLock::new(Gate::default);
+    isolated(NO_ENV, || {
+        let (mock, precompiler) = start(Model::new(Persona::Plain), on_demand());
+        let closed = GATE.lock.write();
+        let blocking = || {
+            GATE.pass();
+            std::io::sink()
+        };
+        tracing_subscriber::fmt().with_writer(blocking).init();
+        precompiler.submit(numbered(1)).get().unwrap();
+        GATE.wait_for(1);
+        let drawn = precompiler.submit(numbered(2));
+        wait_until("the draw's pipeline", || drawn.try_get().is_some());
+        drop(closed);
+        shut_down_cleanly(&precompiler, &mock);
     });
 }

@@ -136,14 +136,14 @@ fn no_damage_to_saved_state_costs_a_pipeline() {
     }
 }
 
-/// How often each of our threads has gone to sleep.
-fn sleeps() -> Vec<String> {
+/// How often each thread whose name starts so has gone to sleep.
+fn sleeps(name: &str) -> Vec<String> {
     let threads = fs::read_dir("/proc/self/task").unwrap();
     let read = |thread: fs::DirEntry| fs::read_to_string(thread.path().join("status")).ok();
     let ours = threads
         .flatten()
         .filter_map(read)
-        .filter(|status| status.starts_with("Name:\tvk-"));
+        .filter(|status| status.starts_with(&format!("Name:\t{name}")));
     let count = |status: String| {
         let wanted = |line: &&str| line.starts_with("Name") || line.contains("ctxt_switches");
         status.lines().filter(wanted).collect()
@@ -170,15 +170,40 @@ fn when_all_is_built_no_thread_wakes() {
         // The last save and the last alarm come first. Any timer that repeats within three
         // seconds, or any frame that wakes a thread, keeps this from ever being true.
         wait_until("three quiet seconds", || {
-            let before = sleeps();
+            let before = sleeps("vk-");
             assert!(before.len() >= 4, "{before:?}");
             (0..60).all(|_| {
                 precompiler.present();
                 pipeline.get().unwrap();
                 std::thread::sleep(Duration::from_millis(50));
-                sleeps() == before
+                sleeps("vk-") == before
             })
         });
         shut_down_cleanly(&precompiler, &mock);
     });
+}
+
+#[test]
+fn a_pipeline_wakes_only_the_threads_that_wait_for_it() {
+    let (gate, slow) = (Arc::<Gate>::default(), numbered(0));
+    let (closed, key) = (gate.lock.write(), program_key(&slow));
+    let (mock, precompiler) = start(gate.model(move |program| program == key), workers(2));
+    let slow = precompiler.submit(slow);
+    gate.wait_for(1);
+    let waiter = std::thread::Builder::new().name("slow-waiter".into());
+    let waiter = waiter.spawn(move || slow.get()).unwrap();
+    wait_until("the waiter sleeps through other pipelines", {
+        let mut numbers = 1..;
+        let precompiler = &precompiler;
+        move || {
+            let before = sleeps("slow-waiter");
+            for number in numbers.by_ref().take(20) {
+                precompiler.submit(numbered(number)).get().unwrap();
+            }
+            before.len() == 1 && sleeps("slow-waiter") == before
+        }
+    });
+    drop(closed);
+    waiter.join().unwrap().unwrap();
+    shut_down_cleanly(&precompiler, &mock);
 }

@@ -166,3 +166,19 @@ fn ctrl_c_stops_a_replay_and_keeps_its_history() {
         "{bytes} bytes of history for {built} compiles"
     );
 }
+
+#[test]
+fn dropping_the_precompiler_leaves_a_built_pipeline_to_its_handles() {
+    let config = Config {
+        no_warm: true,
+        ..workers(2)
+    };
+    let (mock, precompiler) = start(Arc::<Gate>::default().model(|_| false), config);
+    let [built, queued] = [0, 1].map(|number| precompiler.submit(numbered(number)));
+    let (raw, clone) = (built.get().unwrap(), built.clone());
+    drop((precompiler, built));
+    assert!(all_shut_down(&[queued]));
+    assert!(mock.is_live(raw) && clone.try_get() == Some(raw));
+    drop(clone);
+    assert_eq!(mock.misuses_and_leaks(), [""; 0]);
+}

@@ -1,4 +1,4 @@
-//! Rule 22, with real child processes that really die.
+//! What a start makes of the last one's death, with child processes that really die.
 
 use std::ffi::c_int;
 use std::io::{BufRead, BufReader};
@@ -15,10 +15,10 @@ use vk_precompile::{FailureKind, Program, Request};
 use crate::hosts::{Game, child, id, ids, sorted};
 use crate::{LONG, compute, config, pipeline, support};
 
-const CULPRIT: u64 = 3;
+pub const CULPRIT: u64 = 3;
 
 /// Builds eight pipelines, and runs `trouble` inside the driver's compile of the culprit.
-fn game(folder: &Path, trouble: impl Fn() + Send + Sync + 'static) -> Game {
+pub fn game(folder: &Path, trouble: impl Fn() + Send + Sync + 'static) -> Game {
     let culprit = id(CULPRIT);
     let game = Game::with(Persona::Plain, config(folder), move |program| {
         (program == culprit).then(&trouble).and(None)
@@ -29,21 +29,23 @@ fn game(folder: &Path, trouble: impl Fn() + Send + Sync + 'static) -> Game {
     game
 }
 
-fn end_of(folder: &Path, role: &str) -> ExitStatus {
+pub fn end_of(folder: &Path, role: &str) -> ExitStatus {
     child::spawn(folder, role)
         .wait_with_output()
         .unwrap()
         .status
 }
 
-fn is_set_aside(folder: &Path) -> bool {
-    let built = sorted(game(folder, || {}).finish());
+pub fn is_set_aside(folder: &Path) -> bool {
+    let mut built = sorted(game(folder, || {}).finish());
+    // The others are controls.
+    built.retain(|program| ids(0..8).contains(program));
     let others = ids((0..8).filter(|&seed| seed != CULPRIT));
     assert!(built == others || built == ids(0..8));
     built == others
 }
 
-fn fault() {
+pub fn fault() {
     // SAFETY: none. Page zero is never mapped, so this is the crash under test.
     unsafe {
         libc::memset(
@@ -52,6 +54,11 @@ fn fault() {
             std::hint::black_box(1),
         )
     };
+}
+
+pub fn kill() {
+    // SAFETY: it has no preconditions.
+    unsafe { libc::raise(libc::SIGKILL) };
 }
 
 fn overflow_stack(depth: usize) -> usize {
@@ -63,7 +70,7 @@ fn overflow_stack(depth: usize) -> usize {
     }
 }
 
-fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
+pub fn handle(signal: c_int, handler: extern "C" fn(c_int)) {
     // SAFETY: the handlers below are async-signal-safe.
     unsafe { libc::signal(signal, handler as libc::sighandler_t) };
 }
@@ -136,8 +143,7 @@ fn a_crash_on_another_thread_sets_nothing_aside() {
 #[test]
 fn what_was_in_flight_runs_by_itself_once() {
     if let Some((folder, _)) = child::role() {
-        // SAFETY: it has no preconditions.
-        game(&folder, || _ = unsafe { libc::raise(libc::SIGKILL) }).finish();
+        game(&folder, kill).finish();
         return;
     }
     let folder = tempdir().unwrap();
@@ -246,6 +252,36 @@ fn a_signal_that_the_host_survives_is_no_crash_and_its_handler_is_put_back() {
         let last = unsafe { libc::signal(libc::SIGFPE, libc::SIG_DFL) };
         assert_eq!(last, recover as extern "C" fn(c_int) as libc::sighandler_t);
     });
+}
+
+#[test]
+fn a_fault_that_the_host_recovers_from_is_no_crash_even_if_a_kill_follows() {
+    extern "C" fn recover(_: c_int) {}
+    /// Like a handler that jumps away, it never comes back to ours.
+    extern "C" fn carry_on(_: c_int) {
+        std::thread::sleep(Duration::from_millis(1500));
+        kill();
+    }
+    if let Some((folder, how)) = child::role() {
+        handle(
+            libc::SIGFPE,
+            if how == "returns" { recover } else { carry_on },
+        );
+        let fault_and_kill = || {
+            // SAFETY: the signal has a handler.
+            unsafe { libc::raise(libc::SIGFPE) };
+            kill();
+        };
+        game(&folder, fault_and_kill).finish();
+        return;
+    }
+    for how in ["returns", "jumps"] {
+        let folder = tempdir().unwrap();
+        for _ in 0..3 {
+            assert_eq!(end_of(folder.path(), how).signal(), Some(libc::SIGKILL));
+        }
+        assert!(!is_set_aside(folder.path()), "{how}");
+    }
 }
 
 #[test]

@@ -3,12 +3,17 @@
 #[cfg(unix)]
 mod crashes;
 mod damage;
+#[cfg(unix)]
+mod exiting;
 mod hosts;
 mod learning;
 mod lists;
 mod on_real_driver;
+mod own_work;
 mod sharing;
 mod upgrade;
+#[cfg(unix)]
+mod verdicts;
 
 use std::path::Path;
 use std::time::Duration;

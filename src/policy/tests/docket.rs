@@ -20,6 +20,7 @@ fn killed(subject: &Subject) -> Witness {
     let subject = subject.clone();
     Witness {
         subject,
+        is_in_play: true,
         ..Witness::default()
     }
 }

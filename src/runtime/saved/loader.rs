@@ -103,6 +103,10 @@ fn load(shared: &Shared, relay: &Relay) {
     let Some(prepared) = wait_for_preparation(shared) else {
         return;
     };
+    // A guess takes a listed pipeline's state, which may be what the driver dies of.
+    let state = shared.state.lock();
+    listed.retain(|description| !state.policy.docket().has_case(description.key()));
+    drop(state);
     platform::set_thread_qos(shared.config.compile_qos);
     let go_on = || !shared.is_closed();
     store.check_list(&go_on);

@@ -55,10 +55,16 @@ impl SavedState {
 
     /// The list overrules neither the host's word that the title needs it, nor that it can wait.
     pub fn raise_if_listed(&self, request: &mut Request) {
-        let description = request.recipe.description();
-        if matches!(request.need, Need::Unlisted | Need::Predicted)
-            && self.store.list.contains(request.recipe.key(), description)
-        {
+        let (list, description) = (&self.store.list, request.recipe.description());
+        // That a pipeline is missing from the list says nothing if it could never be on it.
+        let cannot_be_listed = || description.is_some_and(|own| !own.is_recordable());
+        let is_listed = || list.contains(request.recipe.key(), description);
+        let is_raised = match request.need {
+            Need::Unlisted => is_listed() || (!list.is_empty() && cannot_be_listed()),
+            Need::Predicted => is_listed(),
+            Need::Title | Need::Listed | Need::Later => false,
+        };
+        if is_raised {
             request.need = Need::Listed;
         }
     }

@@ -10,8 +10,8 @@ use parking_lot::RwLock;
 use super::{LONG, closure, compute, config, hooks, shut_down_cleanly, words};
 use crate::platform::{Memory, Pressure};
 use crate::runtime::Hooks;
-use crate::sim::{MockDriver, Model, Persona};
-use crate::{Config, Goal, Pipeline, Precompiler, Program};
+use crate::sim::{Fault, MockDriver, Model, Persona};
+use crate::{Config, FailureKind, Goal, Pipeline, Precompiler, Program};
 
 /// Time for something to happen that must not.
 const A_WHILE: Duration = Duration::from_millis(200);
@@ -163,6 +163,61 @@ fn a_stuck_worker_is_replaced_once_threads_can_be_started_again() {
     rig.quick(2).get_within(LONG).unwrap();
     drop(closed);
     rig.finish();
+}
+
+#[test]
+fn a_worker_of_low_priority_leaves_the_lock_to_another_thread() {
+    // Only the lock's holder reads the clock, when there is no trace and no state folder.
+    let holders = Arc::new(RwLock::new(Vec::new()));
+    let seen = holders.clone();
+    let clock = move || {
+        seen.write()
+            .extend(std::thread::current().name().map(String::from));
+        Duration::ZERO
+    };
+    let rig = Rig::new(
+        config(2),
+        Hooks {
+            clock: Box::new(clock),
+            ..hooks()
+        },
+    );
+    let has_held = |name: &str| holders.read().iter().any(|holder| holder.starts_with(name));
+    let _awaited = rig.quick(0);
+    assert!(rig.precompiler.wait_for_handoff(LONG) && has_held("vk-compile"));
+    holders.write().clear();
+    let _behind = Vec::from_iter((1..9).map(|seed| rig.quick(seed)));
+    assert!(rig.precompiler.wait_for_all(LONG));
+    assert!(has_held("vk-relay") && !has_held("vk-compile"));
+    rig.finish();
+}
+
+#[test]
+fn what_was_given_up_on_in_a_long_outage_is_built_when_it_is_submitted_again() {
+    let is_out = Arc::new(AtomicBool::new(true));
+    let read = is_out.clone();
+    let model = Model::new(Persona::MoltenVk);
+    let mock =
+        MockDriver::new(model.faults(move |_| read.load(Relaxed).then_some(Fault::ServiceDies)));
+    let config = Config {
+        stale_compile: Duration::ZERO,
+        ..config(2)
+    };
+    let hooks = Hooks {
+        speed: 2000.0,
+        ..hooks()
+    };
+    let precompiler = Precompiler::with_hooks(mock.device(), config, hooks).unwrap();
+    let submit = || precompiler.submit(compute(Program::new(words(1, false))));
+    let first = submit();
+    assert_eq!(
+        first.get_within(LONG).unwrap_err().kind(),
+        FailureKind::Driver
+    );
+    is_out.store(false, Relaxed);
+    submit().get_within(LONG).unwrap();
+    assert!(first.get().is_err() && precompiler.verdicts().is_empty());
+    shut_down_cleanly(&precompiler, &mock);
 }
 
 #[test]
