@@ -238,9 +238,9 @@ typedef struct VkpProgress {
     size_t done;
     // Pipelines in the set. It grows as more are submitted.
     size_t total;
-    // The share of the predicted compile time that is done, from 0 to 1.
+    // The share of the estimated compile time that is done, from 0 to 1.
     float fraction;
-    // Predicted from the cost of what is left and the pace so far.
+    // Estimated from the cost of what is left and the pace so far.
     float seconds_left;
 } VkpProgress;
 
@@ -286,7 +286,8 @@ typedef struct VkpSettings {
 } VkpSettings;
 
 // A pipeline, or the translation of a program, that is held back after trouble. It is never built
-// unasked, and the hand-off does not wait for it. Building it clears the verdict.
+// unasked, and the hand-off waits for it only under `VKP_NEED_TITLE`. Building it clears the
+// verdict.
 typedef struct VkpVerdict {
     // Its name in the log, or its key in hexadecimal if this start has not met it.
     const char *name;

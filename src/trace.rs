@@ -180,7 +180,7 @@ fn asker(urgency: Urgency) -> &'static str {
     }
 }
 
-pub(crate) fn attempt(attempt: Attempt) -> &'static str {
+fn attempt(attempt: Attempt) -> &'static str {
     match attempt {
         Attempt::First => "first",
         Attempt::Again => "at once",

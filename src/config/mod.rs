@@ -188,14 +188,14 @@ impl Config {
             slow_compile: self.slow_compile,
             stall: self.stall,
             warm: !self.no_warm,
-            predict: self.predict,
+            guess_time: self.predict,
             order_by_cost: true,
             affinity: true,
             needed_first: true,
             overlap: true,
             keep_room: true,
             learn_bound: true,
-            promote: true,
+            raise_when_asked: true,
             back_off: true,
         }
     }

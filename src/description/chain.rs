@@ -6,7 +6,7 @@ use ash::vk::{self, TaggedStructure};
 
 use super::Unreadable;
 use super::copy::Copying;
-use super::create::{Lowering, Refusal};
+use super::create::{Lowering, LoweringError};
 use super::extensions::*;
 use super::key::Hasher;
 use super::member::Member;
@@ -55,7 +55,7 @@ macro_rules! extensions {
                 }
             }
 
-            fn lower(&self, to: &mut Lowering) -> Result<*mut c_void, Refusal> {
+            fn lower(&self, to: &mut Lowering) -> Result<*mut c_void, LoweringError> {
                 match self {$(
                     Self::$name(structure) => {
                         let raw = structure.lower(to)?;
@@ -127,7 +127,10 @@ pub(super) fn hash(chain: &[Extension], hasher: &mut Hasher) {
     }
 }
 
-pub(super) fn lower(chain: &[Extension], to: &mut Lowering) -> Result<*const c_void, Refusal> {
+pub(super) fn lower(
+    chain: &[Extension],
+    to: &mut Lowering,
+) -> Result<*const c_void, LoweringError> {
     let mut next = std::ptr::null_mut();
     for (index, extension) in chain.iter().enumerate().rev() {
         // A driver might read the twin that was not checked.
@@ -136,7 +139,9 @@ pub(super) fn lower(chain: &[Extension], to: &mut Lowering) -> Result<*const c_v
             .iter()
             .any(|other| other.structure_type() == kind)
         {
-            return Err(Refusal::invalid(format!("a chain holds {kind:?} twice")));
+            return Err(LoweringError::invalid(format!(
+                "a chain holds {kind:?} twice"
+            )));
         }
         let raw = extension.lower(to)?.cast::<vk::BaseOutStructure>();
         // SAFETY: `to` keeps the structure, which starts like every chained one.

@@ -11,12 +11,12 @@ use super::objects::{Held, Objects};
 use super::{Description, State, Unreadable, rules};
 
 /// Why a description did not become Vulkan's structures.
-pub(crate) enum Refusal {
+pub(crate) enum LoweringError {
     Description(Unreadable),
     Driver(vk::Result),
 }
 
-impl Refusal {
+impl LoweringError {
     pub fn invalid(reason: impl Into<String>) -> Self {
         Self::Description(Unreadable::Damaged(reason.into()))
     }
@@ -30,7 +30,7 @@ impl Refusal {
     }
 }
 
-impl From<vk::Result> for Refusal {
+impl From<vk::Result> for LoweringError {
     fn from(result: vk::Result) -> Self {
         Self::Driver(result)
     }
@@ -64,7 +64,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// Null if there are no items.
-    pub fn array<T: Member>(&mut self, items: &[T]) -> Result<*const T::Raw, Refusal> {
+    pub fn array<T: Member>(&mut self, items: &[T]) -> Result<*const T::Raw, LoweringError> {
         if items.is_empty() {
             return Ok(std::ptr::null());
         }
@@ -76,7 +76,7 @@ impl<'a> Lowering<'a> {
     }
 
     /// The shared object for a description, made if there is none.
-    pub fn object<T: Kind>(&mut self, key: u64, described: &T) -> Result<T::Handle, Refusal> {
+    pub fn object<T: Kind>(&mut self, key: u64, described: &T) -> Result<T::Handle, LoweringError> {
         let Some((device, objects)) = self.target else {
             return described.create(self);
         };
@@ -137,7 +137,7 @@ impl Description {
     /// The first fault. Such a description reaches no driver that it could crash.
     pub fn validate(&self) -> Result<(), Unreadable> {
         self.validate_structure()?;
-        Refusal::reason(rules::inputs_and_outputs(self))
+        LoweringError::reason(rules::inputs_and_outputs(self))
     }
 
     /// The part of [`validate`](Self::validate) that every driver needs.
@@ -154,7 +154,7 @@ impl Description {
                 State::Compute(state) => state.lower(to).map(drop),
             }
         };
-        Refusal::reason(check(&mut Lowering::default()))
+        LoweringError::reason(check(&mut Lowering::default()))
     }
 
     /// Itself if its structure is valid, which it then remembers.
@@ -179,8 +179,8 @@ impl Description {
         let mut to = Lowering::on(device, objects);
         // SAFETY: the caller's promise.
         unsafe { self.create_with(device, &mut to, cache, code) }.map_err(|refusal| match refusal {
-            Refusal::Description(_) => vk::Result::ERROR_VALIDATION_FAILED_EXT,
-            Refusal::Driver(result) => result,
+            LoweringError::Description(_) => vk::Result::ERROR_VALIDATION_FAILED_EXT,
+            LoweringError::Driver(result) => result,
         })
     }
 
@@ -192,7 +192,7 @@ impl Description {
         to: &mut Lowering,
         cache: vk::PipelineCache,
         code: &[Option<Arc<[u32]>>],
-    ) -> Result<Built, Refusal> {
+    ) -> Result<Built, LoweringError> {
         rules::pipeline(self)?;
         let layout = self.layout().lower(to)?;
         let mut stages = Vec::with_capacity(self.stages().len());
@@ -200,7 +200,7 @@ impl Description {
             let mut raw = stage.lower(to)?;
             if stage.program().is_some() {
                 let words = code.get(index).and_then(Option::as_deref);
-                let words = words.ok_or_else(|| Refusal::invalid("a stage has no code"))?;
+                let words = words.ok_or_else(|| LoweringError::invalid("a stage has no code"))?;
                 let info = vk::ShaderModuleCreateInfo::default().code(words);
                 // SAFETY: the caller checked the code.
                 raw.module = unsafe { device.create_shader_module(&info, None) }?;

@@ -37,7 +37,7 @@ macro_rules! structures {
 
         const _: () = {
             use $crate::description::copy::Copying;
-            use $crate::description::create::{Lowering, Refusal};
+            use $crate::description::create::{Lowering, LoweringError};
             use $crate::description::declare::linked;
             use $crate::description::{Unreadable, key::Hasher, member::Member};
 
@@ -48,7 +48,7 @@ macro_rules! structures {
                     $(linked!(hash self.$field, hasher, $field [$($($link)*)?]);)*
                 }
 
-                fn lower(&self, to: &mut Lowering) -> Result<$raw, Refusal> {
+                fn lower(&self, to: &mut Lowering) -> Result<$raw, LoweringError> {
                     $($check(self)?;)?
                     let mut raw = <$raw>::default();
                     let lowered = &mut raw;

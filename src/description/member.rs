@@ -7,7 +7,7 @@ use ash::vk;
 
 use super::Unreadable;
 use super::copy::Copying;
-use super::create::{Lowering, Refusal};
+use super::create::{Lowering, LoweringError};
 use super::key::Hasher;
 
 /// An owned counterpart of a Vulkan type.
@@ -17,7 +17,7 @@ pub(crate) trait Member: Sized {
     fn hash(&self, hasher: &mut Hasher);
 
     /// The Vulkan value. It may point into `self` and into `to`.
-    fn lower(&self, to: &mut Lowering) -> Result<Self::Raw, Refusal>;
+    fn lower(&self, to: &mut Lowering) -> Result<Self::Raw, LoweringError>;
 
     /// # Safety
     /// Each pointer in `raw` that Vulkan would read must be valid.
@@ -40,7 +40,7 @@ macro_rules! leaf {
                 $hash
             }
 
-            fn lower(&self, _: &mut Lowering) -> Result<$raw, Refusal> {
+            fn lower(&self, _: &mut Lowering) -> Result<$raw, LoweringError> {
                 let $own = self;
                 Ok($lower)
             }
@@ -150,7 +150,7 @@ impl<T: Member<Raw = T> + Copy + 'static, const N: usize> Member for [T; N] {
         self.iter().for_each(|item| item.hash(hasher));
     }
 
-    fn lower(&self, _: &mut Lowering) -> Result<Self, Refusal> {
+    fn lower(&self, _: &mut Lowering) -> Result<Self, LoweringError> {
         Ok(*self)
     }
 
@@ -166,7 +166,7 @@ impl<T: Member> Member for Box<T> {
         T::hash(self, hasher);
     }
 
-    fn lower(&self, to: &mut Lowering) -> Result<T::Raw, Refusal> {
+    fn lower(&self, to: &mut Lowering) -> Result<T::Raw, LoweringError> {
         T::lower(self, to)
     }
 
@@ -184,7 +184,7 @@ impl<T: Member> Member for Option<T> {
         hash_all(self.as_slice(), hasher);
     }
 
-    fn lower(&self, to: &mut Lowering) -> Result<Self::Raw, Refusal> {
+    fn lower(&self, to: &mut Lowering) -> Result<Self::Raw, LoweringError> {
         to.array(self.as_slice())
     }
 
@@ -202,7 +202,7 @@ impl Member for Cow<'static, CStr> {
         hasher.bytes(self.to_bytes_with_nul());
     }
 
-    fn lower(&self, _: &mut Lowering) -> Result<Self::Raw, Refusal> {
+    fn lower(&self, _: &mut Lowering) -> Result<Self::Raw, LoweringError> {
         Ok(self.as_ptr())
     }
 

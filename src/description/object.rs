@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ash::vk::{self, Handle};
 
 use super::copy::Copying;
-use super::create::{Lowering, Refusal};
+use super::create::{Lowering, LoweringError};
 use super::key::{Hasher, Identity};
 use super::member::Member;
 use super::{Pass, PipelineLayout, RenderPass, RenderPass2, Sampler, SetLayout, Unreadable};
@@ -28,7 +28,7 @@ pub(crate) trait Kind: Send + Sync + Sized + 'static {
     fn identity(&self) -> Identity;
 
     /// Checks the description, and makes the object if `to` has a device.
-    fn create(&self, to: &mut Lowering) -> Result<Self::Handle, Refusal>;
+    fn create(&self, to: &mut Lowering) -> Result<Self::Handle, LoweringError>;
 }
 
 impl<T> Object<T> {
@@ -86,7 +86,7 @@ impl<T: Kind> Member for Object<T> {
         hasher.identity(self.identity());
     }
 
-    fn lower(&self, to: &mut Lowering) -> Result<T::Handle, Refusal> {
+    fn lower(&self, to: &mut Lowering) -> Result<T::Handle, LoweringError> {
         match self.0.as_deref() {
             None => Ok(Handle::from_raw(0)),
             Some((_, Source::Host(raw))) => Ok(Handle::from_raw(*raw)),
@@ -138,7 +138,7 @@ macro_rules! kinds {
                 Identity::of(self)
             }
 
-            fn create(&self, to: &mut Lowering) -> Result<$handle, Refusal> {
+            fn create(&self, to: &mut Lowering) -> Result<$handle, LoweringError> {
                 let info = self.lower(to)?;
                 match to.device() {
                     // SAFETY: `self` and `to` keep what `info` points to.
@@ -184,7 +184,7 @@ impl Kind for Pass {
         hasher.finish()
     }
 
-    fn create(&self, to: &mut Lowering) -> Result<vk::RenderPass, Refusal> {
+    fn create(&self, to: &mut Lowering) -> Result<vk::RenderPass, LoweringError> {
         match self {
             Self::One(pass) => pass.create(to),
             Self::Two(pass) => pass.create(to),

@@ -3,7 +3,7 @@
 use ash::vk::{self, DynamicState as D, ShaderStageFlags as S};
 
 use super::chain::find;
-use super::create::Refusal;
+use super::create::LoweringError;
 use super::usage::Usage;
 use super::{
     Description, Extension, Graphics, Pass, PipelineLayout, RenderPass, RenderPass2, SetLayout,
@@ -13,13 +13,13 @@ use super::{
 /// Eight times what any device binds.
 const MOST_SETS: usize = 256;
 
-type Checked = Result<(), Refusal>;
+type Checked = Result<(), LoweringError>;
 
 fn require(holds: bool, fault: &str) -> Checked {
     if holds {
         Ok(())
     } else {
-        Err(Refusal::invalid(fault))
+        Err(LoweringError::invalid(fault))
     }
 }
 
@@ -35,7 +35,7 @@ pub(super) fn same_length<T>(name: &str, items: &[T], count: usize) -> Checked {
 fn exact_length<T>(name: &str, items: &[T], count: usize) -> Checked {
     match items.len() {
         length if length == count => Ok(()),
-        length => Err(Refusal::invalid(format!(
+        length => Err(LoweringError::invalid(format!(
             "{name} has {length} entries, not {count}"
         ))),
     }
@@ -45,7 +45,7 @@ fn in_range(name: &str, index: u32, count: usize) -> Checked {
     if (index as usize) < count {
         return Ok(());
     }
-    Err(Refusal::invalid(format!(
+    Err(LoweringError::invalid(format!(
         "{name} {index} is named, but there are {count}"
     )))
 }
@@ -104,8 +104,8 @@ pub(super) fn pipeline_layout(layout: &PipelineLayout) -> Checked {
     Ok(())
 }
 
-fn unsupported(what: &str) -> Refusal {
-    Refusal::Description(Unreadable::Unsupported(what.into()))
+fn unsupported(what: &str) -> LoweringError {
+    LoweringError::Description(Unreadable::Unsupported(what.into()))
 }
 
 /// The checks that both forms of render pass share.
@@ -278,7 +278,9 @@ fn required_states(state: &Graphics, usage: Usage) -> Checked {
         .iter()
         .find(|(_, absent, parts)| *absent && !state.is_dynamic(parts))
     {
-        Some((name, ..)) => Err(Refusal::invalid(format!("the {name} state is missing"))),
+        Some((name, ..)) => Err(LoweringError::invalid(format!(
+            "the {name} state is missing"
+        ))),
         None => Ok(()),
     }
 }

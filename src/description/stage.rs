@@ -7,7 +7,7 @@ use std::sync::Arc;
 use ash::vk;
 
 use super::copy::Copying;
-use super::create::{Lowering, Refusal};
+use super::create::{Lowering, LoweringError};
 use super::declare::structures;
 use super::key::{Hasher, Identity};
 use super::member::Member;
@@ -147,9 +147,9 @@ impl Member for Module {
     fn hash(&self, _: &mut Hasher) {}
 
     /// Null for a program, whose module is made last of all.
-    fn lower(&self, _: &mut Lowering) -> Result<Self::Raw, Refusal> {
+    fn lower(&self, _: &mut Lowering) -> Result<Self::Raw, LoweringError> {
         match &self.0 {
-            Code::Null => Err(Refusal::invalid("a stage has no shader")),
+            Code::Null => Err(LoweringError::invalid("a stage has no shader")),
             Code::Program(_) => Ok(vk::ShaderModule::null()),
             Code::Host(host) => Ok(host.0),
         }

@@ -16,9 +16,9 @@ pub struct VkpProgress {
     pub done: usize,
     /// Pipelines in the set. It grows as more are submitted.
     pub total: usize,
-    /// The share of the predicted compile time that is done, from 0 to 1.
+    /// The share of the estimated compile time that is done, from 0 to 1.
     pub fraction: f32,
-    /// Predicted from the cost of what is left and the pace so far.
+    /// Estimated from the cost of what is left and the pace so far.
     pub seconds_left: f32,
 }
 

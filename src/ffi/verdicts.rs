@@ -22,7 +22,8 @@ pub enum VkpCause {
 }
 
 /// A pipeline, or the translation of a program, that is held back after trouble. It is never built
-/// unasked, and the hand-off does not wait for it. Building it clears the verdict.
+/// unasked, and the hand-off waits for it only under `VKP_NEED_TITLE`. Building it clears the
+/// verdict.
 #[repr(C)]
 pub struct VkpVerdict {
     /// Its name in the log, or its key in hexadecimal if this start has not met it.

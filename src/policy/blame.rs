@@ -84,7 +84,7 @@ impl Policy {
         self.update(id, |job| (job.is_suspect, job.is_withheld) = now);
     }
 
-    /// Fails a host's pipeline that is under a sentence. Our own are merely withheld.
+    /// Fails a host's pipeline that is set aside. Our own are merely withheld.
     pub(super) fn refuse_if_set_aside(&mut self, id: JobId) -> bool {
         let job = self.job(id);
         let cause = self.standing(job).set_aside.filter(|_| !job.is_unasked);

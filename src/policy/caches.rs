@@ -75,7 +75,8 @@ impl Policy {
             .programs
             .first()
             .is_none_or(|id| !cache.programs.contains(id));
-        // A cache that is still hitting gets more rope, so that a group is not cut in two.
+        // A cache that is still hitting may grow to twice the limit, so that a program's pipelines
+        // are not split between two caches.
         let full = limit > 0 && cache.size >= if brings_news { limit } else { 2 * limit };
         let renew = cache.spoiled || full;
         if renew {

@@ -22,7 +22,7 @@ impl Policy {
             self.watch_flights(now);
             self.review_handoff(now);
             self.review_hold(now);
-            self.end_due_rests(now);
+            self.end_due_pauses(now);
             let (worker, work) = self.choose(now)?;
             if let Work::Compile(id) = work {
                 if self.refuse_if_set_aside(id) {
@@ -30,7 +30,7 @@ impl Policy {
                 }
                 if self.waits_out_outage(id, now).is_some() {
                     // What lies behind a blocked dispatch or a draw may be able to go ahead.
-                    if self.job(id).urgency != Urgency::Nobody && self.rest_in_outage(id, now) {
+                    if self.job(id).urgency != Urgency::Nobody && self.pause_in_outage(id, now) {
                         continue;
                     }
                     return None;
@@ -94,7 +94,7 @@ impl Policy {
             let id = self
                 .lane(Lane::LastByItself)
                 .first()
-                .filter(|_| load.tasks == 0)?;
+                .filter(|_| load.tasks == 0 && !load.dispatch)?;
             self.held_back(self.job(id))
                 .is_none()
                 .then_some((worker, Work::Compile(id)))
@@ -136,17 +136,17 @@ impl Policy {
         match tier {
             Tier::Unlisted => !(self.listed && self.title_has_priority()),
             Tier::Later => !self.title_has_priority(),
-            Tier::Predicted => self.is_handed_off() && self.may_predict(),
+            Tier::Predicted => self.is_handed_off() && self.may_guess(),
             _ => true,
         }
     }
 
-    pub(super) fn may_predict(&self) -> bool {
+    pub(super) fn may_guess(&self) -> bool {
         let fits = self
             .rules
             .optional_programs
             .is_none_or(|most| self.programs_built < most);
-        self.rules.warm && fits && self.spent_predicting < self.rules.predict
+        self.rules.warm && fits && self.spent_guessing < self.rules.guess_time
     }
 
     fn worker_for_dispatch(&self, job: Option<JobId>) -> Option<WorkerId> {

@@ -1,7 +1,7 @@
 //! The evidence against pipelines that outlives a start, and what follows from it.
 //!
 //! Any evidence is enough to withhold our own work, since the game never asked for it. A host's
-//! request fails only under a sentence, which needs proof and lapses.
+//! request fails only while it is set aside. That needs proof, and lasts for a term of starts.
 //!
 //! These types are stored as they are, so a change to one needs a new version of the format.
 
@@ -10,14 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::evidence::{Activity, Death, Incident, Involved, Launch, Signal, Subject, Witness};
 
 /// One crash may be another compile's doing, through a corrupted heap.
-const CRASHES_TO_CONVICT: u32 = 2;
+const CRASHES_TO_SET_ASIDE: u32 = 2;
 /// One death may be a forced quit.
 const DEATHS_TO_WITHHOLD: u8 = 2;
 /// Fewer pipelines might each be at fault through their own state or their other programs.
 const CULPRITS_TO_BLAME_A_PROGRAM: usize = 3;
 /// After this many starts in a row that died in our own work, all of it is withheld for a while.
-const DEATHS_TO_REST: u8 = 3;
-/// A first sentence lasts this many starts. Each further one is this many times as long.
+const DEATHS_TO_WITHHOLD_ALL: u8 = 3;
+/// A first term lasts this many starts. Each further one is this many times as long.
 const FIRST_TERM: u32 = 4;
 const LONGEST_TERM: u32 = 1024;
 /// Past this, the oldest case is forgotten.
@@ -44,9 +44,9 @@ pub enum Cause {
 pub struct Standing {
     /// It runs by itself, so that another death says more.
     pub is_suspect: bool,
-    /// It is not built unasked, and the title does not wait for it.
+    /// It is not built unasked, and the title waits for it only if the host marked it as needed.
     pub is_withheld: bool,
-    /// Another crash would convict it, so a control has to pass first.
+    /// Another crash would set it aside, so a control has to pass first.
     pub needs_control: bool,
     /// Even the host's request fails.
     pub set_aside: Option<Cause>,
@@ -59,15 +59,16 @@ pub struct Case {
     pub deaths: u8,
     pub crashes: u8,
     pub withheld: Option<Cause>,
-    pub sentence: Option<Sentence>,
+    pub set_aside: Option<Term>,
 }
 
+/// For how long a pipeline is set aside.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Sentence {
+pub struct Term {
     cause: Cause,
     /// It holds only for the build of the game that it was passed on.
     passed_in: Launch,
-    term: u32,
+    length: u32,
     starts_left: u32,
 }
 
@@ -77,8 +78,8 @@ pub struct Docket {
     cases: Vec<Case>,
     giant_bound: Option<u32>,
     /// Starts in a row that died in our own work, and starts for which all of it is withheld.
-    own_work_deaths: u8,
-    own_work_rests: u32,
+    deaths_in_unasked: u8,
+    starts_without_unasked: u32,
     /// Starts in a row that died while the saved driver cache was in use.
     saved_cache_deaths: u8,
     runs: Vec<u64>,
@@ -114,22 +115,22 @@ impl Docket {
         self.giant_bound
     }
 
-    pub fn withholds_all_own_work(&self) -> bool {
-        self.own_work_rests > 0
+    pub fn withholds_all_unasked(&self) -> bool {
+        self.starts_without_unasked > 0
     }
 
     pub fn distrusts_saved_cache(&self) -> bool {
         self.saved_cache_deaths >= DEATHS_TO_WITHHOLD
     }
 
-    /// How many more starts the case's sentence lasts. Zero if none is in force.
+    /// How many more starts the case's term lasts. Zero if none is in force.
     pub fn starts_left(&self, case: &Case) -> u32 {
-        let in_force = case.sentence.filter(|sentence| {
+        let in_force = case.set_aside.filter(|term| {
             // Weeks count too, for a folder in which starts cannot be counted.
-            let weeks = self.launch.week.abs_diff(sentence.passed_in.week);
-            sentence.passed_in.game == self.launch.game && weeks <= sentence.term
+            let weeks = self.launch.week.abs_diff(term.passed_in.week);
+            term.passed_in.game == self.launch.game && weeks <= term.length
         });
-        in_force.map_or(0, |sentence| sentence.starts_left)
+        in_force.map_or(0, |term| term.starts_left)
     }
 
     /// A pipeline shares the standing of those that have one of its programs, until that program
@@ -138,7 +139,7 @@ impl Docket {
         let mut standing = Standing::default();
         for case in &self.cases {
             if case.is_related_to(subject) {
-                standing.is_suspect |= case.deaths > 0 || case.sentence.is_some();
+                standing.is_suspect |= case.deaths > 0 || case.set_aside.is_some();
                 standing.is_withheld |= case.withheld.is_some();
                 standing.needs_control |= case.crashes > 0 && !self.died_in_a_control;
             }
@@ -160,16 +161,16 @@ impl Docket {
     }
 
     fn cause_in_force(&self, case: &Case) -> Option<Cause> {
-        let sentence = case.sentence.filter(|_| self.starts_left(case) > 0)?;
-        Some(sentence.cause)
+        let term = case.set_aside.filter(|_| self.starts_left(case) > 0)?;
+        Some(term.cause)
     }
 
     /// Any program that all the culprits have in common may be the one at fault, so a pipeline
     /// takes their blame only if it has all of those.
     fn blame_on(&self, program: u64, subject: &Subject) -> Option<Cause> {
         let culprits = || {
-            let convicted = self.cases.iter().filter(|case| case.sentence.is_some());
-            convicted.filter(move |case| case.subject.doubts(program))
+            let set_aside = self.cases.iter().filter(|case| case.set_aside.is_some());
+            set_aside.filter(move |case| case.subject.doubts(program))
         };
         let is_common = |&key: &u64| culprits().all(|case| case.subject.doubts(key));
         let mut common = culprits().next()?.subject.doubtful().filter(is_common);
@@ -184,7 +185,7 @@ impl Docket {
             Incident::Withheld(subject, cause) => self.case_of(subject).withheld = Some(*cause),
             Incident::KilledService(subject, launch) => {
                 self.case_of(subject).withheld = Some(Cause::KilledService);
-                self.convict(subject, Cause::KilledService, *launch);
+                self.set_aside(subject, Cause::KilledService, *launch);
             }
             Incident::Returned(subject) => {
                 self.cases.retain(|case| case.subject.key != subject.key);
@@ -194,7 +195,7 @@ impl Docket {
             Incident::CarriedOver(case) => *self.case_of(&case.subject) = case.clone(),
             Incident::Cleared => {
                 self.cases.clear();
-                (self.own_work_deaths, self.own_work_rests) = (0, 0);
+                (self.deaths_in_unasked, self.starts_without_unasked) = (0, 0);
             }
         }
         let can_recur = |subject: &Subject| !subject.is_fleeting || subject.doubtful().count() > 0;
@@ -207,17 +208,17 @@ impl Docket {
         let deaths: Vec<_> = deaths.iter().filter(is_new).collect();
         let witnesses = || deaths.iter().flat_map(|death| &death.in_flight);
 
-        // A start that crashed gave the player nothing, so it shortens no sentence.
+        // A start that crashed gave the player nothing, so it shortens no term.
         if witnesses().all(|witness| witness.signal == Signal::None) {
-            for sentence in self.cases.iter_mut().flat_map(|case| &mut case.sentence) {
-                sentence.starts_left = sentence.starts_left.saturating_sub(1);
+            for term in self.cases.iter_mut().flat_map(|case| &mut case.set_aside) {
+                term.starts_left = term.starts_left.saturating_sub(1);
             }
         }
         self.died_in_a_control = witnesses().any(|witness| witness.activity == Activity::Control);
         if !witnesses().any(|witness| witness.is_unasked && witness.is_alarming()) {
-            match self.own_work_rests.checked_sub(1) {
-                Some(rests) => self.own_work_rests = rests,
-                None => self.own_work_deaths = 0,
+            match self.starts_without_unasked.checked_sub(1) {
+                Some(rests) => self.starts_without_unasked = rests,
+                None => self.deaths_in_unasked = 0,
             }
         }
         if self.distrusts_saved_cache() || !witnesses().any(|witness| witness.uses_saved_cache) {
@@ -233,9 +234,10 @@ impl Docket {
         self.runs.push(death.run);
         let alarming = || death.in_flight.iter().filter(|each| each.is_alarming());
         if alarming().any(|witness| witness.is_unasked) {
-            self.own_work_deaths = self.own_work_deaths.saturating_add(1);
-            if let Some(further) = self.own_work_deaths.checked_sub(DEATHS_TO_REST) {
-                self.own_work_rests = 2_u32.saturating_pow(further.into()).min(LONGEST_TERM);
+            self.deaths_in_unasked = self.deaths_in_unasked.saturating_add(1);
+            if let Some(further) = self.deaths_in_unasked.checked_sub(DEATHS_TO_WITHHOLD_ALL) {
+                self.starts_without_unasked =
+                    2_u32.saturating_pow(further.into()).min(LONGEST_TERM);
             }
         }
         let against_the_cache =
@@ -253,7 +255,10 @@ impl Docket {
             match (witness.activity, death.is_crash_of(witness)) {
                 // Even a trivial compile crashed, so the earlier crashes prove nothing.
                 (Activity::Control, true) => {
-                    let unproven = self.cases.iter_mut().filter(|case| case.sentence.is_none());
+                    let unproven = self
+                        .cases
+                        .iter_mut()
+                        .filter(|case| case.set_aside.is_none());
                     unproven.for_each(|case| case.crashes = 0);
                 }
                 (Activity::Control | Activity::CacheLoad, _) => {}
@@ -279,25 +284,25 @@ impl Docket {
         let crashes: u32 = related.map(|case| u32::from(case.crashes)).sum();
         // A translator is the host's own code, in which the driver has no part.
         let is_controlled = witness.is_controlled || witness.activity == Activity::Translation;
-        if is_controlled && crashes >= CRASHES_TO_CONVICT {
-            self.convict(subject, Cause::Crashed, launch);
+        if is_controlled && crashes >= CRASHES_TO_SET_ASIDE {
+            self.set_aside(subject, Cause::Crashed, launch);
         }
     }
 
-    fn convict(&mut self, subject: &Subject, cause: Cause, passed_in: Launch) {
+    fn set_aside(&mut self, subject: &Subject, cause: Cause, passed_in: Launch) {
         let related = self.cases.iter().filter(|case| case.is_related_to(subject));
         let terms =
             related
-                .filter_map(|case| case.sentence)
+                .filter_map(|case| case.set_aside)
                 .map(|earlier| match earlier.starts_left {
-                    0 => earlier.term.saturating_mul(FIRST_TERM),
-                    _ => earlier.term,
+                    0 => earlier.length.saturating_mul(FIRST_TERM),
+                    _ => earlier.length,
                 });
         let term = terms.max().unwrap_or(FIRST_TERM).min(LONGEST_TERM);
-        self.case_of(subject).sentence = Some(Sentence {
+        self.case_of(subject).set_aside = Some(Term {
             cause,
             passed_in,
-            term,
+            length: term,
             starts_left: term,
         });
     }

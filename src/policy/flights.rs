@@ -17,15 +17,15 @@ pub(super) struct Flight {
     pub stale: bool,
     /// The worker's cache had the program that the pipeline follows.
     pub warm: bool,
-    /// Something was in flight when it started.
+    /// Another compile was in flight when it started.
     pub crowded: bool,
-    /// Something started after it.
+    /// Another compile started after it.
     pub disturbed: bool,
     /// The service's death under it has been counted.
     pub death_counted: bool,
     /// A control passed before or after it.
     pub is_controlled: bool,
-    /// It is charged to the time allowed for predicted pipelines.
+    /// It is charged to the time allowed for guesses.
     pub optional: bool,
 }
 
@@ -54,7 +54,10 @@ pub(super) struct Load {
 
 impl Policy {
     pub(super) fn load(&self) -> Load {
-        let mut load = Load::default();
+        let mut load = Load {
+            dispatch: self.retries.has_paused_dispatch(),
+            ..Load::default()
+        };
         for flight in &self.flights {
             let task = &flight.task;
             let compile = matches!(task.work, Work::Compile(_));
@@ -126,12 +129,14 @@ impl Policy {
             && (self.is_handed_off()
                 || (task.class != Class::Ordinary && !self.title_awaits_work(work)));
 
-        let crowded = !self.flights.is_empty();
-        if !crowded {
+        if self.flights.is_empty() {
             self.quiet_since = Some(now);
         }
+        // A preparation never enters the driver, so it cannot be why a compile is lost.
+        let is_compile = |work| matches!(work, Work::Compile(_));
+        let crowded = self.in_flight().any(|other| is_compile(other.work));
         for flight in &mut self.flights {
-            flight.disturbed = true;
+            flight.disturbed |= is_compile(work);
         }
         self.idle.retain(|&idle| idle != worker);
         self.flights.push(Flight {

@@ -20,7 +20,7 @@ pub(super) enum State {
     Unprepared,
     Ready,
     /// It waits out a pause before its next try.
-    Resting,
+    Paused,
     Running,
     Done,
 }
@@ -266,7 +266,7 @@ impl Policy {
         }
         self.judge(id);
         // `max` also turns a NaN into the floor.
-        let seconds = estimate.measured.unwrap_or(estimate.predicted).max(1e-6);
+        let seconds = estimate.measured.unwrap_or(estimate.from_code).max(1e-6);
         let seconds = seconds.min(1e6);
         let slow_first = self.rules.slow_first.as_secs_f32();
         let slow = slow_first > 0.0 && estimate.measured.is_some_and(|took| took > slow_first);
@@ -316,7 +316,7 @@ impl Policy {
 
     /// Forgets the tries that the job had as our own work.
     pub(super) fn start_afresh(&mut self, id: JobId) {
-        self.end_rest(id);
+        self.end_pause(id);
         self.retries.forget(id);
         self.update(id, |job| (job.losses, job.is_overdue) = (0, false));
     }

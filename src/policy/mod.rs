@@ -86,7 +86,7 @@ pub struct Policy {
     arrivals: u64,
     presents: u32,
     programs_built: usize,
-    spent_predicting: Duration,
+    spent_guessing: Duration,
     /// Since when nothing has ended, while a stall is still to be reported.
     quiet_since: Option<Time>,
     handed_off_at: Option<Time>,
@@ -133,7 +133,7 @@ impl Policy {
             arrivals: 0,
             presents: 0,
             programs_built: 0,
-            spent_predicting: Duration::ZERO,
+            spent_guessing: Duration::ZERO,
             quiet_since: None,
             handed_off_at: None,
             start_arrivals: u64::MAX,
@@ -184,7 +184,7 @@ impl Policy {
         match refusal {
             Some(refusal) => self.refuse(id, refusal),
             None if !unprepared => self.unestimated.push_back(id),
-            None => self.hasten_programs_of(id),
+            None => self.raise_programs_of(id),
         }
         id
     }
@@ -204,7 +204,7 @@ impl Policy {
             self.update(id, |job| {
                 (job.need, job.arrival, job.released) = (need, arrival, false)
             });
-            self.hasten_programs_of(id);
+            self.raise_programs_of(id);
         }
         if is_adopted {
             self.adopt(id);
@@ -214,7 +214,7 @@ impl Policy {
     /// The host has submitted what was our own work until now.
     fn adopt(&mut self, id: JobId) {
         self.update(id, |job| job.is_unasked = false);
-        if matches!(self.job(id).state, State::Ready | State::Resting) {
+        if matches!(self.job(id).state, State::Ready | State::Paused) {
             self.start_afresh(id);
             if !self.refuse_if_set_aside(id) {
                 self.judge(id);
@@ -225,11 +225,11 @@ impl Policy {
     /// A draw went without the pipeline, or a dispatch is blocked on it.
     pub fn ask(&mut self, id: JobId, urgency: Urgency) {
         let job = self.job(id);
-        if self.rules.promote && urgency > job.urgency && job.state != State::Done {
+        if self.rules.raise_when_asked && urgency > job.urgency && job.state != State::Done {
             let arrival = self.next_arrival();
             self.update(id, |job| (job.urgency, job.arrival) = (urgency, arrival));
-            self.end_rest(id);
-            self.hasten_programs_of(id);
+            self.end_pause(id);
+            self.raise_programs_of(id);
         }
     }
 

@@ -42,11 +42,11 @@ impl Policy {
         let work = match job.state {
             State::Ready => Some(Work::Compile(id)),
             State::Unprepared => queued.map(|&id| Work::Prepare(id)),
-            State::Resting | State::Running | State::Done => None,
+            State::Paused | State::Running | State::Done => None,
         };
         if let Some(work) = work {
             if let Work::Compile(id) = work
-                && (self.refuse_if_set_aside(id) || self.rest_in_outage(id, now))
+                && (self.refuse_if_set_aside(id) || self.pause_in_outage(id, now))
             {
                 return Nested::LookAgain;
             }

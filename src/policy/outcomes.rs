@@ -34,7 +34,7 @@ impl Policy {
         };
         let took = now.saturating_sub(flight.started);
         if flight.optional {
-            self.spent_predicting += took;
+            self.spent_guessing += took;
         }
         if !self.rules.slow_compile.is_zero() && took > self.rules.slow_compile {
             self.notices.push_back(Notice::Slow(id, took));

@@ -102,7 +102,7 @@ impl Policy {
     /// Prepares the program whether or not a pipeline uses it, and never forgets it.
     pub fn keep_program(&mut self, id: ProgramId) {
         self.program_mut(id).kept = true;
-        self.hasten(id, Tier::Unlisted);
+        self.raise_program(id, Tier::Unlisted);
     }
 
     pub(super) fn add_user(&mut self, id: ProgramId) {
@@ -125,7 +125,7 @@ impl Policy {
         }
     }
 
-    fn hasten(&mut self, id: ProgramId, tier: Tier) {
+    fn raise_program(&mut self, id: ProgramId, tier: Tier) {
         let program = &mut self.programs[id.0 as usize];
         if tier < program.tier {
             if self
@@ -138,12 +138,12 @@ impl Policy {
         }
     }
 
-    pub(super) fn hasten_programs_of(&mut self, id: JobId) {
+    pub(super) fn raise_programs_of(&mut self, id: JobId) {
         let job = self.job(id);
         if job.state == State::Unprepared && (self.rules.warm || job.urgency != Urgency::Nobody) {
             let tier = Tier::of(job.need, job.urgency);
             for program in job.programs.clone() {
-                self.hasten(program, tier);
+                self.raise_program(program, tier);
             }
         }
     }

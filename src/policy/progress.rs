@@ -14,9 +14,9 @@ pub struct Progress {
     pub done: usize,
     /// Pipelines in the set. It grows as more are submitted.
     pub total: usize,
-    /// The share of the predicted compile time that is done, from 0 to 1.
+    /// The share of the estimated compile time that is done, from 0 to 1.
     pub fraction: f32,
-    /// Predicted from the cost of what is left and the pace so far.
+    /// Estimated from the cost of what is left and the pace so far.
     pub time_left: Duration,
 }
 
@@ -41,7 +41,7 @@ const NEEDS: [Need; 5] = [
 #[derive(Default)]
 pub(super) struct Tallies {
     by_need: [[Tally; 2]; NEEDS.len()],
-    predicted_seconds: f64,
+    estimated_seconds: f64,
     actual_seconds: f64,
 }
 
@@ -60,12 +60,12 @@ impl Tallies {
                 tally.done += sign;
                 tally.seconds_done += seconds;
             }
-            State::Ready | State::Resting | State::Running => {}
+            State::Ready | State::Paused | State::Running => {}
         }
     }
 
-    pub fn calibrate(&mut self, predicted: f32, took: Duration) {
-        self.predicted_seconds += f64::from(predicted);
+    pub fn calibrate(&mut self, estimate: f32, took: Duration) {
+        self.estimated_seconds += f64::from(estimate);
         self.actual_seconds += took.as_secs_f64();
     }
 
@@ -162,7 +162,7 @@ impl Policy {
             let all = self.tallies.sum(|_, _| true);
             all.done == all.jobs && !self.is_preparing(Tier::Later)
         };
-        self.flights.is_empty() && all_done() && !(self.may_predict() && guesses())
+        self.flights.is_empty() && all_done() && !(self.may_guess() && guesses())
     }
 
     /// Progress of what the hand-off waits for.
@@ -172,7 +172,7 @@ impl Policy {
         self.progress_of(self.title_tally(), awaited, now)
     }
 
-    /// Progress of everything but predicted pipelines.
+    /// Progress of everything but guesses.
     pub fn total_progress(&self, now: Time) -> Progress {
         self.progress_of(
             self.tallies.sum(|_, _| true),
@@ -193,7 +193,7 @@ impl Policy {
         }
         let mean = (tally.seconds + 1e-3) / (tally.jobs - tally.unestimated).max(1) as f64;
         let seconds = tally.seconds + mean * tally.unestimated as f64;
-        let pace = (self.tallies.actual_seconds + 0.1) / (self.tallies.predicted_seconds + 0.1);
+        let pace = (self.tallies.actual_seconds + 0.1) / (self.tallies.estimated_seconds + 0.1);
         let mut left = (seconds - tally.seconds_done) * pace;
         let mut longest = 0.0_f64;
         for flight in &self.flights {

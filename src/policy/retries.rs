@@ -24,11 +24,16 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(8);
 /// The limit where somebody is waiting for the result, as everyone is in an outage.
 const LONGEST_AWAITED_PAUSE: Duration = Duration::from_secs(1);
 const FIRST_OUTAGE_PAUSE: Duration = Duration::from_millis(25);
+const OUTAGE_IS_FORGOTTEN: Duration = Duration::from_secs(10);
+/// Two compiles that each run by itself until it is stale could excuse each other for ever.
+const UNCOUNTED_TRIES: u8 = 32;
 
 #[derive(Default)]
 pub(super) struct Retries {
     troubles: FxHashMap<JobId, Trouble>,
-    rests: BTreeSet<(Time, JobId)>,
+    pauses: BTreeSet<(Time, JobId)>,
+    /// The paused jobs that a dispatch is blocked on.
+    paused_dispatches: BTreeSet<JobId>,
     outage: Option<Outage>,
     last_failed_control: Option<Time>,
 }
@@ -37,7 +42,8 @@ struct Trouble {
     since: Time,
     /// When its counted tries ran out with no proof against it.
     out_of_tries_at: Option<Time>,
-    rests_until: Time,
+    paused_until: Time,
+    uncounted_tries: u8,
 }
 
 struct Outage {
@@ -49,13 +55,18 @@ struct Outage {
 impl Retries {
     pub fn next_deadline(&self, now: Time) -> Option<Time> {
         let control = self.outage.as_ref().map(|outage| outage.next_control);
-        let wake = self.rests.first().map(|&(until, _)| until);
+        let wake = self.pauses.first().map(|&(until, _)| until);
         wake.into_iter().chain(control.filter(|&at| at > now)).min()
     }
 
+    pub fn has_paused_dispatch(&self) -> bool {
+        !self.paused_dispatches.is_empty()
+    }
+
     pub fn forget(&mut self, id: JobId) {
+        self.paused_dispatches.remove(&id);
         if let Some(trouble) = self.troubles.remove(&id) {
-            self.rests.remove(&(trouble.rests_until, id));
+            self.pauses.remove(&(trouble.paused_until, id));
         }
     }
 
@@ -63,7 +74,8 @@ impl Retries {
         self.troubles.entry(id).or_insert(Trouble {
             since: now,
             out_of_tries_at: None,
-            rests_until: now,
+            paused_until: now,
+            uncounted_tries: 0,
         })
     }
 
@@ -112,10 +124,10 @@ impl Policy {
         waits.then_some(outage.next_control)
     }
 
-    /// Returns whether an outage keeps the job back, in which case it now rests.
-    pub(super) fn rest_in_outage(&mut self, id: JobId, now: Time) -> bool {
+    /// Returns whether an outage keeps the job back, in which case it now pauses.
+    pub(super) fn pause_in_outage(&mut self, id: JobId, now: Time) -> bool {
         self.waits_out_outage(id, now)
-            .inspect(|&until| self.rest(id, until, now))
+            .inspect(|&until| self.pause(id, until, now))
             .is_some()
     }
 
@@ -139,29 +151,40 @@ impl Policy {
     }
 
     /// Takes a job out of its lane until then.
-    fn rest(&mut self, id: JobId, until: Time, now: Time) {
-        self.retries.trouble(id, now).rests_until = until;
-        self.retries.rests.insert((until, id));
-        self.update(id, |job| job.state = State::Resting);
+    fn pause(&mut self, id: JobId, until: Time, now: Time) {
+        self.retries.trouble(id, now).paused_until = until;
+        self.retries.pauses.insert((until, id));
+        if self.job(id).urgency == Urgency::Dispatch {
+            self.retries.paused_dispatches.insert(id);
+        }
+        self.update(id, |job| job.state = State::Paused);
     }
 
-    pub(super) fn end_rest(&mut self, id: JobId) {
+    pub(super) fn end_pause(&mut self, id: JobId) {
         if let Some(trouble) = self.retries.troubles.get(&id)
-            && self.retries.rests.remove(&(trouble.rests_until, id))
+            && self.retries.pauses.remove(&(trouble.paused_until, id))
         {
+            self.retries.paused_dispatches.remove(&id);
             self.update(id, |job| job.state = State::Ready);
         }
     }
 
-    pub(super) fn end_due_rests(&mut self, now: Time) {
-        while let Some(&(until, id)) = self.retries.rests.first()
+    pub(super) fn end_due_pauses(&mut self, now: Time) {
+        while let Some(&(until, id)) = self.retries.pauses.first()
             && until <= now
         {
-            self.end_rest(id);
+            self.end_pause(id);
+        }
+        // With nothing left to compile, no control shows that an outage has ended.
+        let last_seen = (self.retries.outage.as_ref()).and(self.retries.last_failed_control);
+        if last_seen.is_some_and(|at| now > at + OUTAGE_IS_FORGOTTEN)
+            && self.in_flight().all(|task| task.control == Control::None)
+        {
+            self.retries.outage = None;
         }
     }
 
-    /// Rests a job that is to be tried again.
+    /// Pauses a job that is to be tried again.
     pub(super) fn back_off(&mut self, id: JobId, now: Time) {
         let job = self.job(id);
         let Some(further) = job.losses.checked_sub(2).filter(|_| self.rules.back_off) else {
@@ -172,7 +195,7 @@ impl Policy {
             _ => LONGEST_AWAITED_PAUSE,
         };
         let pause = FIRST_PAUSE.saturating_mul(4_u32.saturating_pow(further.into()));
-        self.rest(id, now + pause.min(longest), now);
+        self.pause(id, now + pause.min(longest), now);
     }
 
     pub(super) fn after_loss(
@@ -185,12 +208,18 @@ impl Policy {
         if self.retries.is_hopeless(flight.started) {
             return Fate::GivenUp;
         }
-        self.retries.trouble(id, now);
+        let trouble = self.retries.trouble(id, now);
         let alone_tries = self.rules.alone_tries;
         let job = &mut self.jobs[id.0 as usize];
         let by_itself = flight.task.attempt == Attempt::ByItself;
         let blocked = job.urgency == Urgency::Dispatch;
-        if by_itself && flight.disturbed && !blocked && job.losses > 0 {
+        if by_itself
+            && flight.disturbed
+            && !blocked
+            && job.losses > 0
+            && trouble.uncounted_tries < UNCOUNTED_TRIES
+        {
+            trouble.uncounted_tries += 1;
             // What joined it may be the cause, so this try does not count.
             return Fate::Retried(Attempt::ByItself);
         }

@@ -60,11 +60,11 @@ pub struct Rules {
     /// Whether anything is built before it is asked for.
     pub warm: bool,
     /// Compile time allowed for guesses.
-    pub predict: Duration,
+    pub guess_time: Duration,
 
     // The rest are always on, but in the model's baselines.
     /// A pipeline moves up when a draw or a dispatch asks for it.
-    pub promote: bool,
+    pub raise_when_asked: bool,
     /// Lanes are ordered by estimated cost, rather than by arrival.
     pub order_by_cost: bool,
     /// Pipelines that share a program go to the cache that has it.

@@ -56,7 +56,7 @@ pub enum Class {
 pub struct ProgramFacts {
     pub words: u32,
     pub weight: f32,
-    /// Predicted compile time, which picks the program that a pipeline follows to a worker.
+    /// Estimated compile time, which picks the program that a pipeline follows to a worker.
     pub seconds: f32,
     /// A specialization constant sets an array's length.
     pub specialized_array: bool,
@@ -77,7 +77,8 @@ pub struct Submission {
 /// What is expected of one pipeline's compile.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Estimate {
-    pub predicted: f32,
+    /// Seconds, as its SPIR-V suggests.
+    pub from_code: f32,
     /// Seconds that it took at an earlier start.
     pub measured: Option<f32>,
 }

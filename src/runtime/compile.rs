@@ -11,7 +11,7 @@ use super::failure::FailureKind;
 use super::request::Recipe;
 use super::saved;
 use super::slot::Slot;
-use super::table::Forecast;
+use super::table::CodeEstimate;
 use super::worker::Worker;
 use crate::description::{Program, Stage};
 use crate::policy::{Activity, Control, Outcome, Task, Witness};
@@ -22,7 +22,7 @@ pub(super) struct Compile {
     pub slot: Arc<Slot>,
     /// For each of the recipe's programs, the equal one that was prepared.
     pub prepared: Vec<Option<Program>>,
-    pub forecast: Forecast,
+    pub code_estimate: CodeEstimate,
     /// `None` if there is no journal.
     pub witness: Option<Witness>,
 }

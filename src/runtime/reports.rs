@@ -10,9 +10,9 @@ use super::state::State;
 use super::timekeeper::Message;
 use crate::cost::Analysis;
 use crate::policy::{
-    Cause, Class, Fate, JobId, Notice, Outcome, ProgramFacts, Refusal, Task, Time, Work,
+    Attempt, Cause, Class, Fate, JobId, Notice, Outcome, ProgramFacts, Refusal, Task, Time, Work,
 };
-use crate::trace::{self, Trace};
+use crate::trace::Trace;
 
 impl State {
     pub fn prepared(
@@ -99,10 +99,15 @@ impl State {
             (Err(_), Fate::Retried(_)) if outcome == Outcome::Untried => {}
             (Err(error), Fate::Retried(attempt)) => {
                 shared.counters.retried.add_one();
-                let (how, reason) = (trace::attempt(attempt), error.failure.to_string());
+                let company = match attempt {
+                    Attempt::Alone => " alone",
+                    Attempt::ByItself => " by itself",
+                    Attempt::First | Attempt::Again => "",
+                };
                 shared.warn(format!(
-                    "{:?} is tried again {how}: {reason:?}",
-                    slot.label()
+                    "{:?} is tried again{company}: {:?}",
+                    slot.label(),
+                    error.failure.to_string()
                 ));
             }
             (Err(error), _) => {

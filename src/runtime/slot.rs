@@ -86,7 +86,7 @@ impl Slot {
                 slot.translated = Some(ours.clone());
             }
         } else if is_built && !has(|program| program.name().is_some()) {
-            // Ours says as much, and keeps no words in memory.
+            // The host's description adds nothing, and would keep its programs' words in memory.
             slot.recipe = self.recipe.clone();
         }
         slot.pipeline = self.pipeline.load(Relaxed).into();

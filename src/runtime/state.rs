@@ -239,7 +239,7 @@ impl State {
                 };
                 Materials::Pipeline(Compile {
                     prepared: slot.recipe.programs().map(prepared).collect(),
-                    forecast: self.table.forecast(id, shared.profile.compiler),
+                    code_estimate: self.table.code_estimate(id, shared.profile.compiler),
                     witness: (shared.saved.store.is_saving())
                         .then(|| self.policy.witness(&task, id)),
                     slot,

@@ -13,7 +13,7 @@ use crate::policy::{JobId, ProgramId, Work, growth};
 
 /// What the programs that we can see say of a pipeline's compile.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Forecast {
+pub(super) struct CodeEstimate {
     /// Zero if there are none.
     pub seconds: f32,
     /// The same for all pipelines with these programs.
@@ -124,10 +124,10 @@ impl Table {
         self.programs.get(self.programs.find(program.key())?)
     }
 
-    pub fn forecast(&self, id: JobId, compiler: Compiler) -> Forecast {
-        let mut forecast = Forecast::default();
+    pub fn code_estimate(&self, id: JobId, compiler: Compiler) -> CodeEstimate {
+        let mut code_estimate = CodeEstimate::default();
         let Some(job) = self.jobs.get(id.0) else {
-            return forecast;
+            return code_estimate;
         };
         for (stage, program) in job.slot.recipe.programs().enumerate() {
             let entry = program.and_then(|program| self.prepared(program));
@@ -138,11 +138,11 @@ impl Table {
             };
             let description = (job.slot.recipe.description()).filter(|_| analysis.is_specialized());
             let constants = description.map(|description| description.stages()[stage].constants());
-            forecast.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
-            forecast.family = forecast.family.wrapping_add(program.key());
-            forecast.is_specialized |= analysis.is_specialized();
+            code_estimate.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
+            code_estimate.family = code_estimate.family.wrapping_add(program.key());
+            code_estimate.is_specialized |= analysis.is_specialized();
         }
-        forecast
+        code_estimate
     }
 
     pub fn label(&self, work: Work) -> String {

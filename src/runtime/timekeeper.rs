@@ -41,7 +41,7 @@ impl Timekeeper {
             let message = match alarm.map(|alarm| shared.time_until(alarm)) {
                 None => messages.recv().ok(),
                 Some(left) if left.is_zero() => None,
-                // A task that starts now is not in the journal yet, so this goes by the folder.
+                // With a journal, each tick also wipes the marks of faults that the process survived.
                 Some(left) if shared.saved.store.is_saving() => {
                     messages.recv_timeout(left.min(crash::RECOVERY)).ok()
                 }

@@ -7,7 +7,8 @@ use crate::policy::{Case, Cause, JobId, ProgramId, Work};
 
 /// A pipeline, or the translation of a program, that is held back after trouble.
 ///
-/// It is never built unasked, and the hand-off does not wait for it. Building it clears the verdict.
+/// It is never built unasked, and the hand-off waits for it only under [`Need::Title`](crate::Need).
+/// Building it clears the verdict.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verdict {

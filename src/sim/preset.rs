@@ -17,7 +17,7 @@ pub enum Preset {
     NoCache,
     /// One shared cache, priority tiers and promotion on demand; the title when the list is done.
     Tiers,
-    /// Rules 1 to 15: the fixes that game ports on Apple hardware have reported.
+    /// The fixes that game ports on Apple hardware have reported.
     Field,
     /// What this crate does on MoltenVK.
     Default,
@@ -50,7 +50,7 @@ impl Preset {
             caches_hold_libraries: false,
             giant_words: 0,
             stale_compile: Duration::ZERO,
-            promote: false,
+            raise_when_asked: false,
             overlap: true,
             ..field.clone()
         };
@@ -58,7 +58,7 @@ impl Preset {
             Self::Fifo | Self::NoCache => fifo,
             Self::Tiers => Rules {
                 needed_first: true,
-                promote: true,
+                raise_when_asked: true,
                 keep_room: true,
                 ..fifo
             },

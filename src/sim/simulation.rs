@@ -51,7 +51,8 @@ pub struct Figures {
     pub total_s: f64,
     /// No scheduler can build everything sooner, given connections, memory and the longest compile.
     pub bound_s: f64,
-    /// The same for a scheduler that also obeys rules 6 and 20 at their default switches.
+    /// The same for a scheduler that also bounds the giants and keeps room for a blocked dispatch,
+    /// as the default switches do.
     pub ruled_bound_s: f64,
     /// Pipelines that were never built.
     pub lost: usize,
@@ -208,7 +209,7 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
     }
     let giants = all.clone().filter(|&pipeline| game.is_giant(pipeline));
 
-    // Rule 6: until it ends or goes stale, a giant takes one of the places and a heavy one all.
+    // Until it ends or goes stale, a giant takes one of the places and a heavy one all.
     let places_s = giants.clone().filter(|&giant| !played[giant]).map(|giant| {
         let is_heavy = game
             .programs_of(giant)
@@ -228,7 +229,7 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
         return places_s.sum();
     }
 
-    // Rule 20: what the hand-off does not wait for has one connection less.
+    // What the hand-off does not wait for has one connection less.
     let title: Vec<_> = if host.has_list {
         game.list.clone()
     } else {

@@ -269,7 +269,7 @@ impl<'a> Start<'a> {
         self.policy.admit(|job| {
             let programs = self.game.programs_of(self.pipeline_of[job.0 as usize]);
             Estimate {
-                predicted: programs.map(|program| program.looks.seconds).sum(),
+                from_code: programs.map(|program| program.looks.seconds).sum(),
                 ..Estimate::default()
             }
         });

@@ -12,11 +12,11 @@ pub fn fuzz_stored(bytes: &[u8]) {
     let timings = records::<Timing>(bytes);
     let history = History::new(&timings);
     for Timing {
-        subject, seconds, ..
+        pipeline, seconds, ..
     } in timings
     {
         history.lesson(
-            subject,
+            pipeline,
             None,
             Sample {
                 least_s: 0.0,

@@ -21,12 +21,12 @@ const NOISE: f32 = 0.2;
 
 /// A pipeline, as history tells them apart.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Subject {
+pub(crate) struct CostedPipeline {
     pub key: u64,
     /// A hash of its programs' keys, shared by its variants; 0 if it names no program.
     pub family: u64,
     /// The estimate from its SPIR-V, for the reference compiler; 0 if nothing is known.
-    pub predicted_s: f32,
+    pub estimated_s: f32,
 }
 
 /// How long one compile took. The two ends differ if it may have waited behind another.
@@ -38,7 +38,7 @@ pub(crate) struct Sample {
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Timing {
-    pub subject: Subject,
+    pub pipeline: CostedPipeline,
     pub seconds: f32,
     pub keying: Keying,
 }
@@ -60,10 +60,10 @@ impl Record for Timing {
     };
 
     fn upgrade(_: u32, payload: &[u8]) -> Option<Self> {
-        let (subject, seconds) = postcard::from_bytes(payload).ok()?;
+        let (pipeline, seconds) = postcard::from_bytes(payload).ok()?;
         let keying = Keying::V1;
         Some(Self {
-            subject,
+            pipeline,
             seconds,
             keying,
         })
@@ -103,10 +103,10 @@ impl History {
         let (mut log_sum, mut samples) = (0.0, 0);
         for timing in timings.iter().rev() {
             let Timing {
-                subject, seconds, ..
+                pipeline, seconds, ..
             } = *timing;
             let table = match timing.keying {
-                Keying::V1 if replaced.contains(&subject.key) => continue,
+                Keying::V1 if replaced.contains(&pipeline.key) => continue,
                 Keying::V1 => &mut v1,
                 Keying::Current => &mut current,
                 Keying::Replaces(old) => {
@@ -115,13 +115,13 @@ impl History {
                 }
             };
             let usable = seconds.is_normal() && seconds > 0.0;
-            if !usable || table.seconds.contains_key(&subject.key) {
+            if !usable || table.seconds.contains_key(&pipeline.key) {
                 continue;
             }
-            table.seconds.insert(subject.key, seconds);
-            let scale = seconds / subject.predicted_s;
+            table.seconds.insert(pipeline.key, seconds);
+            let scale = seconds / pipeline.estimated_s;
             if scale.is_normal() && scale > 0.0 {
-                let known: &mut f32 = table.family_scales.entry(subject.family).or_default();
+                let known: &mut f32 = table.family_scales.entry(pipeline.family).or_default();
                 *known = known.max(scale);
                 log_sum += f64::from(scale.ln());
                 samples += 1;
@@ -144,12 +144,12 @@ impl History {
     }
 
     /// `description` is `None` for a closure.
-    pub fn recall(&self, subject: Subject, description: Option<&Description>) -> Known {
-        let mut measured_s = self.current.seconds.get(&subject.key).copied();
-        let mut scale = self.current.family_scales.get(&subject.family);
+    pub fn recall(&self, pipeline: CostedPipeline, description: Option<&Description>) -> Known {
+        let mut measured_s = self.current.seconds.get(&pipeline.key).copied();
+        let mut scale = self.current.family_scales.get(&pipeline.family);
         let mut keying = Keying::Current;
         if measured_s.is_none() && self.has_old_keys() {
-            let (key, family) = description.map_or((subject.key, subject.family), |it| {
+            let (key, family) = description.map_or((pipeline.key, pipeline.family), |it| {
                 let programs = it.programs().map(|program| program.key_v1());
                 (it.key_v1(), programs.fold(0, u64::wrapping_add))
             });
@@ -157,7 +157,7 @@ impl History {
             scale = scale.or(self.v1.family_scales.get(&family));
             keying = measured_s.map_or(keying, |_| Keying::Replaces(key));
         }
-        let calibrated_s = subject.predicted_s * scale.unwrap_or(&self.scale);
+        let calibrated_s = pipeline.estimated_s * scale.unwrap_or(&self.scale);
         Known {
             measured_s,
             calibrated_s,
@@ -168,7 +168,7 @@ impl History {
     /// What `sample` teaches, if anything.
     pub(super) fn lesson(
         &self,
-        subject: Subject,
+        pipeline: CostedPipeline,
         description: Option<&Description>,
         sample: Sample,
     ) -> Option<Timing> {
@@ -180,7 +180,7 @@ impl History {
             measured_s: known,
             calibrated_s,
             keying,
-        } = self.recall(subject, description);
+        } = self.recall(pipeline, description);
         let expected = known.unwrap_or(calibrated_s);
         // Waiting explains any time over what was expected, as far as there was waiting.
         let seconds = if expected > 0.0 {
@@ -190,7 +190,7 @@ impl History {
         };
         let seconds = match known {
             // A scale under 1 may itself come from warm compiles, so it never lowers the bar.
-            None if seconds * WARM_BELOW_ESTIMATE < expected.max(subject.predicted_s) => None,
+            None if seconds * WARM_BELOW_ESTIMATE < expected.max(pipeline.estimated_s) => None,
             None => Some(seconds),
             Some(known) if seconds * WARM_BELOW_KNOWN < known => None,
             Some(known) if (seconds - known).abs() <= known * NOISE => None,
@@ -200,7 +200,7 @@ impl History {
         };
         let seconds = seconds.or(known.filter(|_| keying != Keying::Current))?;
         Some(Timing {
-            subject,
+            pipeline,
             seconds,
             keying,
         })
@@ -221,7 +221,7 @@ pub(super) fn compact(log: &mut Log<Timing>, lock: &Lock) -> Result<(), StoreErr
             seen.insert((old, true));
             timing.keying = Keying::Current;
         }
-        seen.insert((timing.subject.key, timing.keying == Keying::V1))
+        seen.insert((timing.pipeline.key, timing.keying == Keying::V1))
             .then_some(&*timing)
     });
     let latest: Vec<_> = latest.take(MAX_TIMINGS).collect();
@@ -232,31 +232,36 @@ pub(super) fn compact(log: &mut Log<Timing>, lock: &Lock) -> Result<(), StoreErr
 mod tests {
     use super::*;
 
-    fn subject(key: u64, predicted_s: f32) -> Subject {
-        Subject {
+    fn pipeline(key: u64, estimated_s: f32) -> CostedPipeline {
+        CostedPipeline {
             key,
             family: key,
-            predicted_s,
+            estimated_s,
         }
     }
 
-    fn knowing(key: u64, predicted_s: f32, seconds: f32) -> Timing {
-        let subject = subject(key, predicted_s);
+    fn knowing(key: u64, estimated_s: f32, seconds: f32) -> Timing {
+        let pipeline = pipeline(key, estimated_s);
         Timing {
-            subject,
+            pipeline,
             seconds,
             keying: Keying::Current,
         }
     }
 
-    fn taught(history: &History, subject: Subject, least_s: f32, most_s: f32) -> Option<f32> {
-        let lesson = history.lesson(subject, None, Sample { least_s, most_s });
+    fn taught(
+        history: &History,
+        pipeline: CostedPipeline,
+        least_s: f32,
+        most_s: f32,
+    ) -> Option<f32> {
+        let lesson = history.lesson(pipeline, None, Sample { least_s, most_s });
         lesson.map(|timing| timing.seconds)
     }
 
     #[test]
     fn a_warm_cache_does_not_make_a_giant_cheap() {
-        let giant = subject(1, 5.0);
+        let giant = pipeline(1, 5.0);
         assert_eq!(taught(&History::new(&[]), giant, 0.01, 0.01), None);
         let history = History::new(&[knowing(1, 5.0, 300.0)]);
         assert_eq!(taught(&history, giant, 40.0, 40.0), None);
@@ -265,22 +270,22 @@ mod tests {
     #[test]
     fn a_cold_compile_corrects_a_warm_measurement() {
         let history = History::new(&[knowing(1, 0.01, 0.002)]);
-        assert_eq!(taught(&history, subject(1, 0.01), 9.0, 9.0), Some(9.0));
+        assert_eq!(taught(&history, pipeline(1, 0.01), 9.0, 9.0), Some(9.0));
     }
 
     #[test]
     fn noise_is_not_written_and_drift_is_followed() {
         let history = History::new(&[knowing(1, 1.0, 1.0)]);
-        assert_eq!(taught(&history, subject(1, 1.0), 1.1, 1.1), None);
-        assert_eq!(taught(&history, subject(1, 1.0), 1.5, 1.5), Some(1.25));
+        assert_eq!(taught(&history, pipeline(1, 1.0), 1.1, 1.1), None);
+        assert_eq!(taught(&history, pipeline(1, 1.0), 1.5, 1.5), Some(1.25));
     }
 
     #[test]
     fn waiting_behind_a_giant_does_not_make_one() {
         let history = History::new(&[]);
-        assert_eq!(taught(&history, subject(1, 0.05), 0.1, 600.0), Some(0.1));
+        assert_eq!(taught(&history, pipeline(1, 0.05), 0.1, 600.0), Some(0.1));
         assert_eq!(
-            taught(&history, subject(2, 0.05), 590.0, 600.0),
+            taught(&history, pipeline(2, 0.05), 590.0, 600.0),
             Some(590.0)
         );
     }
@@ -290,16 +295,16 @@ mod tests {
         let mut timings: Vec<_> = (1..=8).map(|key| knowing(key, 0.5, 2.0)).collect();
         assert!(
             (History::new(&timings)
-                .recall(subject(99, 1.0), None)
+                .recall(pipeline(99, 1.0), None)
                 .calibrated_s
                 - 4.0)
                 .abs()
                 < 1e-3
         );
         timings.push(knowing(9, 1.0, 200.0));
-        let variant = Subject {
+        let variant = CostedPipeline {
             family: 9,
-            ..subject(100, 1.0)
+            ..pipeline(100, 1.0)
         };
         assert_eq!(
             History::new(&timings).recall(variant, None).calibrated_s,
@@ -316,15 +321,15 @@ mod tests {
             keying: Keying::V1,
             ..knowing(description.key_v1(), 1.0, 9.0)
         };
-        let (subject, warm) = (
-            subject(description.key(), 1.0),
+        let (pipeline, warm) = (
+            pipeline(description.key(), 1.0),
             Sample {
                 least_s: 0.1,
                 most_s: 0.1,
             },
         );
         let new = History::new(&[old])
-            .lesson(subject, Some(&description), warm)
+            .lesson(pipeline, Some(&description), warm)
             .unwrap();
 
         let folder = tempfile::tempdir().unwrap();
@@ -338,7 +343,7 @@ mod tests {
         compact(&mut log, &lock).unwrap();
         assert_eq!(
             log.read().unwrap().records,
-            [knowing(subject.key, 1.0, 9.0)]
+            [knowing(pipeline.key, 1.0, 9.0)]
         );
     }
 
@@ -347,7 +352,7 @@ mod tests {
         let timings = [1.0, 3.0, f32::NAN, -1.0].map(|seconds| knowing(1, 1.0, seconds));
         assert_eq!(
             History::new(&timings)
-                .recall(subject(1, 1.0), None)
+                .recall(pipeline(1, 1.0), None)
                 .measured_s,
             Some(3.0)
         );

@@ -31,9 +31,9 @@ use driver_cache::DriverCache;
 use files::{Changes, Files};
 #[cfg(fuzzing)]
 pub use fuzz::fuzz_stored;
+pub(crate) use history::CostedPipeline;
 use history::History;
 use history::Sample;
-pub(crate) use history::Subject;
 pub(crate) use incidents::Unclaimed;
 use incidents::{Incidents, News};
 use journal::Journal;
@@ -205,8 +205,13 @@ impl Store {
     }
 
     /// Teaches history what a compile took, unless a cache or a queue explains the figure.
-    pub fn learn(&self, subject: Subject, description: Option<&Description>, sample: Sample) {
-        if let Some(timing) = self.history.lesson(subject, description, sample) {
+    pub fn learn(
+        &self,
+        pipeline: CostedPipeline,
+        description: Option<&Description>,
+        sample: Sample,
+    ) {
+        if let Some(timing) = self.history.lesson(pipeline, description, sample) {
             self.save_soon(|changes| changes.timings.push(timing));
         }
     }

@@ -70,16 +70,16 @@ fn every_kind_of_record_matches_its_sample() {
         bytes: 31,
     };
     check_format("programs.index", 0, &[place]);
-    let subject = Subject {
+    let pipeline = CostedPipeline {
         key: 1 << 60,
         family: 3,
-        predicted_s: 0.25,
+        estimated_s: 0.25,
     };
     check_format(
         "device.history",
         STAMP,
         &[Timing {
-            subject,
+            pipeline,
             seconds: 1.5,
             keying: Keying::Current,
         }],
@@ -262,15 +262,15 @@ fn the_walk_over_programs_finds_exactly_what_was_saved() {
 #[test]
 fn history_stays_bounded_and_keeps_the_latest() {
     let folder = tempdir().unwrap();
-    let subject = Subject {
+    let pipeline = CostedPipeline {
         key: 1,
         family: 0,
-        predicted_s: 0.0,
+        estimated_s: 0.0,
     };
     for seconds in [1.0, 3.0, 9.0, 27.0, 81.0, 243.0, 729.0] {
         let store = open(folder.path());
         store.learn(
-            subject,
+            pipeline,
             None,
             Sample {
                 least_s: seconds,
@@ -280,7 +280,7 @@ fn history_stays_bounded_and_keeps_the_latest() {
         assert!(store.close(LONG));
     }
     let store = open(folder.path());
-    assert_eq!(store.history.recall(subject, None).measured_s, Some(729.0));
+    assert_eq!(store.history.recall(pipeline, None).measured_s, Some(729.0));
     assert!(store.close(LONG));
     let log: Log<Timing> = files::device_log(folder.path(), &profile(), "history");
     let contents = log.read().unwrap();

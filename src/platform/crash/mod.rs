@@ -122,7 +122,7 @@ pub fn note_crash() {
 }
 
 /// For a fault that may yet be recovered from. Emulators take thousands of those a second on their
-/// own threads, so only tasks that it could convict are marked.
+/// own threads, so only tasks that it could count against are marked.
 fn note_fault() {
     for (slot, at) in concerned() {
         if at == 0 || slot.answers_for_other_threads.load(SeqCst) {

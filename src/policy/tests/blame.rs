@@ -24,11 +24,11 @@ impl Rig {
             deaths,
             crashes,
             withheld: (deaths > 1).then_some(Cause::Interrupted),
-            sentence: None,
+            set_aside: None,
         }));
     }
 
-    pub(super) fn convict(&mut self, key: u64) {
+    pub(super) fn set_aside(&mut self, key: u64) {
         let subject = Subject {
             key,
             ..Subject::default()
@@ -48,7 +48,7 @@ fn a_suspect_runs_by_itself_and_a_culprit_not_at_all() {
     let earlier = rig.add(ordinary(0.1));
     rig.step();
     rig.suspect(1, 1, 0);
-    rig.convict(2);
+    rig.set_aside(2);
     let [suspect, culprit, other] = [1, 2, 3].map(|key| rig.add_as(Submission { key, ..HOSTS }));
     assert_eq!(rig.step(), []);
     assert_eq!(rig.finish(earlier), [suspect]);

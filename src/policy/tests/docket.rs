@@ -62,7 +62,7 @@ impl Folder {
         self.docket.apply(&Incident::Started { launch, deaths });
     }
 
-    fn convicting(culprit: &Subject) -> Self {
+    fn setting_aside(culprit: &Subject) -> Self {
         let mut folder = Self::default();
         folder.start_after([crashed(culprit)]);
         folder.start_after([crashed_after_a_control(culprit)]);
@@ -105,7 +105,7 @@ fn kills_withhold_a_pipeline_but_no_number_of_them_sets_it_aside() {
 }
 
 #[test]
-fn a_sentence_needs_two_crashes_and_a_control_before_the_last() {
+fn setting_aside_needs_two_crashes_and_a_control_before_the_last() {
     let (mut folder, culprit) = (Folder::default(), subject(1, &[10]));
     folder.start_after([crashed_after_a_control(&culprit)]);
     for _ in 0..9 {
@@ -161,9 +161,9 @@ fn a_crash_on_another_thread_counts_only_against_a_metal_suspect_by_itself() {
 }
 
 #[test]
-fn a_sentence_lapses_at_growing_intervals() {
+fn a_term_lapses_at_growing_intervals() {
     let culprit = subject(1, &[10]);
-    let mut folder = Folder::convicting(&culprit);
+    let mut folder = Folder::setting_aside(&culprit);
     for term in [4, 16, 64, 256, 1024, 1024] {
         assert_eq!(folder.serve(&culprit), term);
         let standing = folder.standing(&culprit);
@@ -173,14 +173,14 @@ fn a_sentence_lapses_at_growing_intervals() {
 }
 
 #[test]
-fn a_sentence_lapses_when_the_game_changes_or_weeks_pass() {
+fn a_term_lapses_when_the_game_changes_or_weeks_pass() {
     let culprit = subject(1, &[10]);
     for (launch, holds) in [
         (Launch { week: 13, ..GAME }, true),
         (Launch { week: 14, ..GAME }, false),
         (Launch { game: 2, ..GAME }, false),
     ] {
-        let mut folder = Folder::convicting(&culprit);
+        let mut folder = Folder::setting_aside(&culprit);
         folder.start_as(launch);
         assert_eq!(folder.is_set_aside(&culprit), holds, "{launch:?}");
         assert!(folder.standing(&culprit).is_withheld);
@@ -188,9 +188,9 @@ fn a_sentence_lapses_when_the_game_changes_or_weeks_pass() {
 }
 
 #[test]
-fn starts_that_crash_of_other_pipelines_shorten_no_sentence() {
+fn starts_that_crash_of_other_pipelines_shorten_no_term() {
     let culprit = subject(1, &[10]);
-    let mut folder = Folder::convicting(&culprit);
+    let mut folder = Folder::setting_aside(&culprit);
     (2..20).for_each(|key| folder.start_after([crashed(&subject(key, &[]))]));
     assert_eq!(folder.serve(&culprit), 4);
 }
@@ -199,7 +199,7 @@ fn starts_that_crash_of_other_pipelines_shorten_no_sentence() {
 fn three_culprits_put_the_blame_on_all_that_they_have_in_common() {
     const VERTEX: u64 = 10;
     const BAD: u64 = 11;
-    let mut folder = Folder::convicting(&subject(1, &[VERTEX, BAD]));
+    let mut folder = Folder::setting_aside(&subject(1, &[VERTEX, BAD]));
     let (twin, with_other_vertex) = (subject(50, &[VERTEX, BAD]), subject(51, &[12, BAD]));
     for key in [2, 3] {
         assert!(!folder.is_set_aside(&twin) && folder.standing(&twin).needs_control);
@@ -226,7 +226,7 @@ fn three_culprits_put_the_blame_on_all_that_they_have_in_common() {
 fn no_guess_is_made_with_a_culprits_program_even_if_it_is_sound() {
     let mut culprit = subject(1, &[10]);
     culprit.programs[0].is_sound = true;
-    let (folder, variant) = (Folder::convicting(&culprit), subject(2, &[10]));
+    let (folder, variant) = (Folder::setting_aside(&culprit), subject(2, &[10]));
     assert_eq!(folder.standing(&variant), Standing::default());
     assert!(folder.docket.standing(&variant, true).is_withheld);
 }
@@ -237,13 +237,13 @@ fn a_key_for_one_start_is_kept_only_for_the_sake_of_its_programs() {
         is_fleeting: true,
         ..subject(1, programs)
     };
-    assert_eq!(Folder::convicting(&fleeting(&[])).docket.cases(), []);
-    let folder = Folder::convicting(&fleeting(&[10]));
+    assert_eq!(Folder::setting_aside(&fleeting(&[])).docket.cases(), []);
+    let folder = Folder::setting_aside(&fleeting(&[10]));
     assert!(folder.standing(&subject(2, &[10])).is_suspect);
 }
 
 #[test]
-fn all_our_own_work_rests_for_longer_each_time_that_starts_keep_dying_in_it() {
+fn all_our_starts_without_unasked_for_longer_each_time_that_starts_keep_dying_in_it() {
     let mut folder = Folder::default();
     for (key, rests) in [0, 0, 1, 2, 4].into_iter().enumerate() {
         let listed = Witness {
@@ -252,10 +252,10 @@ fn all_our_own_work_rests_for_longer_each_time_that_starts_keep_dying_in_it() {
         };
         folder.start_after([listed]);
         for _ in 0..rests {
-            assert!(folder.docket.withholds_all_own_work());
+            assert!(folder.docket.withholds_all_unasked());
             folder.start_as(GAME);
         }
-        assert!(!folder.docket.withholds_all_own_work());
+        assert!(!folder.docket.withholds_all_unasked());
     }
     // Being killed in play is how many games always end.
     for key in 10..20 {
@@ -263,7 +263,7 @@ fn all_our_own_work_rests_for_longer_each_time_that_starts_keep_dying_in_it() {
             is_unasked: true,
             ..killed(&subject(key, &[]))
         }]);
-        assert!(!folder.docket.withholds_all_own_work());
+        assert!(!folder.docket.withholds_all_unasked());
     }
 }
 

@@ -123,6 +123,30 @@ fn a_lack_of_memory_that_spares_the_control_is_waited_out_too() {
 }
 
 #[test]
+fn an_outage_that_nobody_saw_end_does_not_shorten_the_wait_for_the_next() {
+    let mut rig = Rig::new(metal(Goal::FinishAll, 4));
+    let released = rig.add(ordinary(0.1));
+    for _ in 0..2 {
+        next_compile(&mut rig);
+        end_with(&mut rig, released, Outcome::Lost, Outcome::Lost);
+    }
+    rig.policy.release(released);
+    rig.pass(3600);
+    rig.add(ordinary(0.1));
+    let (fates, _) = through_a_fault(&mut rig, 60, Outcome::Lost, Outcome::Lost);
+    assert_eq!(fates, [Fate::Built]);
+}
+
+#[test]
+fn no_giant_starts_while_a_blocked_dispatch_pauses() {
+    let mut rig = Rig::playing(metal(Goal::GameStart, 4));
+    let killer = rig.add(ordinary(0.1));
+    rig.policy.ask(killer, Urgency::Dispatch);
+    rig.add(giant());
+    assert_eq!(lose_every_try(&mut rig, killer).1, Fate::Killer);
+}
+
+#[test]
 fn an_outage_that_begins_under_a_last_try_is_no_proof() {
     let mut rig = Rig::new(metal(Goal::FinishAll, 4));
     let job = rig.add(ordinary(0.1));

@@ -56,12 +56,12 @@ fn a_heavy_compile_runs_alone_but_for_ordinary_ones() {
         let mut rig = Rig::new(metal(Goal::FinishAll, 8));
         let first = rig.add(giant());
         assert_eq!(rig.seal(), [first]);
-        let lone = rig.add(facts);
+        let alone = rig.add(facts);
         assert_eq!(rig.step(), []);
-        assert_eq!(rig.finish(first), [lone]);
+        assert_eq!(rig.finish(first), [alone]);
         let (next, small) = (rig.add(giant()), rig.add(ordinary(0.1)));
         assert_eq!(rig.step(), [small]);
-        assert_eq!(rig.finish(lone), [next]);
+        assert_eq!(rig.finish(alone), [next]);
     }
 }
 

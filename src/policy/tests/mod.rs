@@ -105,23 +105,23 @@ impl Rig {
         self.policy.add_program(self.keys, facts)
     }
 
-    fn submit(&mut self, programs: &[ProgramId], need: Need, predicted: f32) -> JobId {
+    fn submit(&mut self, programs: &[ProgramId], need: Need, from_code: f32) -> JobId {
         self.keys += 1;
         let key = self.keys;
-        self.submit_as(programs, Submission { key, ..asked(need) }, predicted)
+        self.submit_as(programs, Submission { key, ..asked(need) }, from_code)
     }
 
     fn submit_as(
         &mut self,
         programs: &[ProgramId],
         submission: Submission,
-        predicted: f32,
+        from_code: f32,
     ) -> JobId {
         let job = self.policy.submit(programs, submission);
         self.estimates.insert(
             job,
             Estimate {
-                predicted,
+                from_code,
                 ..Estimate::default()
             },
         );

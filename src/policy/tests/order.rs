@@ -141,7 +141,7 @@ fn progress_is_weighted_by_cost() {
         (progress.done, progress.total, progress.fraction),
         (1, 3, 0.75)
     );
-    // Two predicted seconds are left, and each has taken two.
+    // Two from_code seconds are left, and each has taken two.
     assert!((progress.time_left.as_secs_f32() - 4.0).abs() < 0.1);
     assert_eq!(rig.policy.total_progress(rig.now).total, 4);
 }

@@ -70,7 +70,7 @@ impl Game {
             ..asked(need)
         };
         match self.rng.u8(..40) {
-            0 => self.rig.convict(submission.key),
+            0 => self.rig.set_aside(submission.key),
             deaths @ 1..3 => self.rig.suspect(submission.key, deaths, self.rng.u8(..2)),
             _ => {}
         }

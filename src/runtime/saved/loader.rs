@@ -1,4 +1,4 @@
-//! The thread that submits the list's pipelines and then, behind the game, the predicted ones.
+//! The thread that submits the list's pipelines and then, behind the game, the guesses.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -57,7 +57,7 @@ pub(in crate::runtime) fn start(shared: &Arc<Shared>, relay: &Relay) {
     if shared.config.no_warm || !store.list.has_descriptions() {
         return;
     }
-    if store.docket.withholds_all_own_work() {
+    if store.docket.withholds_all_unasked() {
         return shared.warn(
             "several starts in a row died while the list was built, so this one goes without it"
                 .into(),

@@ -14,10 +14,10 @@ use super::failure::contain;
 use super::request::{Recipe, Request};
 use super::shared::Shared;
 use super::slot::{Origin, Slot};
-use super::table::{Forecast, Table};
+use super::table::{CodeEstimate, Table};
 use crate::cost::Compiler;
 use crate::policy::{self, Estimate, Incident, JobId, Need, Policy, Task, Time};
-use crate::store::{Clocks, Meter, Store, Subject, Unclaimed};
+use crate::store::{Clocks, CostedPipeline, Meter, Store, Unclaimed};
 use crate::vulkan::Profile;
 use crate::{Config, Goal, platform};
 pub(super) use loader::{Loading, start};
@@ -93,18 +93,15 @@ impl SavedState {
         let Some(entry) = table.jobs.get(id.0) else {
             return Estimate::default();
         };
-        let subject = subject(&entry.slot, table.forecast(id, compiler));
+        let costed = costed(&entry.slot, table.code_estimate(id, compiler));
         let known = self
             .store
             .history
-            .recall(subject, entry.slot.recipe.description());
-        let predicted = known.calibrated_s;
+            .recall(costed, entry.slot.recipe.description());
         Estimate {
-            predicted: if predicted > 0.0 {
-                predicted
-            } else {
-                UNSEEN_SECONDS
-            },
+            from_code: Some(known.calibrated_s)
+                .filter(|&seconds| seconds > 0.0)
+                .unwrap_or(UNSEEN_SECONDS),
             measured: known.measured_s,
         }
     }
@@ -130,18 +127,25 @@ impl SavedState {
     }
 }
 
-fn subject(slot: &Slot, forecast: Forecast) -> Subject {
-    Subject {
+fn costed(slot: &Slot, code_estimate: CodeEstimate) -> CostedPipeline {
+    CostedPipeline {
         key: slot.recipe.key(),
-        family: forecast.family,
-        predicted_s: forecast.seconds,
+        family: code_estimate.family,
+        estimated_s: code_estimate.seconds,
     }
 }
 
 /// Whether this driver has built the pipeline at an earlier start.
-pub(super) fn has_built(shared: &Shared, Compile { slot, forecast, .. }: &Compile) -> bool {
+pub(super) fn has_built(
+    shared: &Shared,
+    Compile {
+        slot,
+        code_estimate,
+        ..
+    }: &Compile,
+) -> bool {
     let history = &shared.saved.store.history;
-    let known = history.recall(subject(slot, *forecast), slot.recipe.description());
+    let known = history.recall(costed(slot, *code_estimate), slot.recipe.description());
     known.measured_s.is_some()
 }
 
@@ -149,7 +153,11 @@ pub(super) fn has_built(shared: &Shared, Compile { slot, forecast, .. }: &Compil
 pub(super) fn timed<T>(
     shared: &Shared,
     task: &Task,
-    Compile { slot, forecast, .. }: &Compile,
+    Compile {
+        slot,
+        code_estimate,
+        ..
+    }: &Compile,
     create: impl FnOnce() -> (T, bool),
 ) -> T {
     let (saved, store) = (&shared.saved, &shared.saved.store);
@@ -161,12 +169,16 @@ pub(super) fn timed<T>(
         awake: shared.now(),
         thread_cpu: compiles_here.then(platform::thread_cpu_time).flatten(),
     };
-    let lap = saved.meter.start(clocks(), width(shared, *forecast));
+    let lap = saved.meter.start(clocks(), width(shared, *code_estimate));
     let (result, is_own_time) = create();
     let sample = saved.meter.stop(&lap, clocks());
     // A lost try leaves part of its work in the system's cache.
     if is_own_time && !task.is_retry {
-        store.learn(subject(slot, *forecast), slot.recipe.description(), sample);
+        store.learn(
+            costed(slot, *code_estimate),
+            slot.recipe.description(),
+            sample,
+        );
     }
     saved
         .unsaved
@@ -175,9 +187,9 @@ pub(super) fn timed<T>(
 }
 
 /// How many compiles the driver works on before one like this has to wait.
-fn width(shared: &Shared, forecast: Forecast) -> usize {
+fn width(shared: &Shared, code_estimate: CodeEstimate) -> usize {
     let (config, traits) = (&shared.config, shared.profile.traits());
-    let meets_a_lock = forecast.is_specialized || config.worker_caches != Some(true);
+    let meets_a_lock = code_estimate.is_specialized || config.worker_caches != Some(true);
     if traits.compiles_under_locks && meets_a_lock {
         return 1;
     }
@@ -229,7 +241,7 @@ pub(super) fn close(shared: &Shared, factory: &Factory, deadline: Time) {
                 counters.predicted_used,
             );
             tracing::info!(
-                "prediction: {predicted} pipelines predicted, {built} made, {used} of those used"
+                "prediction: {predicted} pipelines predicted, {built} built, {used} of those used"
             );
         }
     });

@@ -112,12 +112,12 @@ fn compile_across(awake: Duration) -> (bool, Option<f32>) {
 
     let later = Rig::new(config, hooks());
     let history = &later.precompiler.shared.saved.store.history;
-    let subject = crate::store::Subject {
+    let pipeline = crate::store::CostedPipeline {
         key: slow.slot.recipe.key(),
         family: 0,
-        predicted_s: 0.0,
+        estimated_s: 0.0,
     };
-    (went_stale, history.recall(subject, None).measured_s)
+    (went_stale, history.recall(pipeline, None).measured_s)
 }
 
 #[test]

@@ -144,7 +144,7 @@ impl Game {
             worker_caches: [None, Some(true), Some(false)][rng.usize(..3)],
             giant_compiles: rng.u32(..3),
             giant_hold: Duration::from_secs(1),
-            // On a busy machine any compile may pass for stale, and then spoil another's lone try.
+            // On a busy machine any compile may pass for stale, and then spoil another's try by itself.
             stale_compile: Duration::from_secs(self.hangs().into()),
             stall: Duration::from_secs(1),
             ..config(rng.usize(1..5))
