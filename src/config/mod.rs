@@ -187,7 +187,7 @@ impl Config {
             slow_first: self.slow_first,
             slow_compile: self.slow_compile,
             stall: self.stall,
-            warm: !self.no_warm,
+            builds_ahead: !self.no_warm,
             guess_time: self.predict,
             order_by_cost: true,
             affinity: true,

@@ -75,13 +75,13 @@ impl<R: Record> Log<R> {
         file.read_to_end(&mut bytes)?;
         let earlier = record::version_in(&bytes).filter(|&version| version < R::FORMAT.version);
         let mut rest = bytes.get(HEADER_BYTES..).unwrap_or_default();
-        let next = || match earlier {
-            None => record::decode(&mut rest).map(Some),
+        contents.records = match earlier {
+            None => std::iter::from_fn(|| record::decode(&mut rest)).collect(),
             Some(version) => {
-                record::decode_with(&mut rest, |frame| Some(R::upgrade(version, frame)))
+                let next = || record::decode_with(&mut rest, |old| Some(R::upgrade(version, old)));
+                std::iter::from_fn(next).flatten().collect()
             }
         };
-        contents.records = std::iter::from_fn(next).flatten().collect();
         contents.is_upgraded = earlier.is_some();
         contents.end = (bytes.len() - rest.len()) as u64;
         Ok(contents)

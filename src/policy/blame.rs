@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use super::flights::Flight;
-use super::jobs::{Job, State};
-use super::programs::Stage;
+use super::jobs::{Job, JobPhase};
+use super::programs::ProgramPhase;
 use super::{
     Cause, Control, Docket, Incident, Involved, JobId, Notice, Policy, ProgramId, Refusal,
     Standing, Subject, Task, Time, Witness, Work,
@@ -38,7 +38,8 @@ impl Policy {
     /// Drops all that is held against any pipeline.
     pub fn clear_verdicts(&mut self) {
         self.record(Incident::Cleared);
-        let set_aside = (self.programs.iter()).filter(|(_, each)| each.stage == Stage::SetAside);
+        let set_aside =
+            (self.programs.iter()).filter(|(_, each)| each.phase == ProgramPhase::SetAside);
         for id in Vec::from_iter(set_aside.map(|(id, _)| ProgramId(id as u32))) {
             self.queue_preparation(id);
         }
@@ -63,16 +64,16 @@ impl Policy {
         self.docket.standing(&self.subject(job), job.is_guess())
     }
 
-    /// Brings a job's place in line with its standing.
-    pub(super) fn judge(&mut self, id: JobId) {
+    /// Brings a job's place in line with its standing. Returns whether that had changed.
+    pub(super) fn judge(&mut self, id: JobId) -> bool {
         let job = self.job(id);
-        let standing = match job.state {
-            State::Done => Standing::default(),
+        let standing = match job.phase {
+            JobPhase::Done => Standing::default(),
             _ => self.standing(job),
         };
         let now = (standing.is_suspect, standing.is_withheld);
         if now == (job.is_suspect, job.is_withheld) {
-            return;
+            return false;
         }
         if standing.is_withheld && job.is_unasked && !job.is_guess() {
             self.notices.push_back(Notice::Withheld(id));
@@ -82,6 +83,7 @@ impl Policy {
             _ => self.in_doubt.insert(id),
         };
         self.update(id, |job| (job.is_suspect, job.is_withheld) = now);
+        true
     }
 
     /// Fails a host's pipeline that is set aside. Our own are merely withheld.

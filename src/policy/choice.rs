@@ -25,7 +25,8 @@ impl Policy {
             self.end_due_pauses(now);
             let (worker, work) = self.choose(now)?;
             if let Work::Compile(id) = work {
-                if self.refuse_if_set_aside(id) {
+                // The docket may have changed while it was queued.
+                if self.refuse_if_set_aside(id) || self.judge(id) {
                     continue;
                 }
                 if self.waits_out_outage(id, now).is_some() {
@@ -63,10 +64,18 @@ impl Policy {
         if let Some(program) = self.next_preparation(Tier::Draw) {
             return Some((worker, Work::Prepare(program)));
         }
-        // A draw never waits for only giants and suspects to end.
+        // If only giants and suspects take up the room, a draw's compile starts anyway.
         let has_room = self.can_compile(&load) || load.ordinary_compiles == load.by_itself;
         if let Some(id) = self.lane(Lane::Draw).first().filter(|_| has_room) {
             return Some((self.warm_worker(id).unwrap_or(worker), Work::Compile(id)));
+        }
+        // Nor does a suspect hold back a giant or a retry that a draw went without.
+        if has_room
+            && !self.in_doubt.is_empty()
+            && let Some(id) = self.next_bounded(&load, now)
+            && self.job(id).urgency == Urgency::Draw
+        {
+            return Some((worker, Work::Compile(id)));
         }
         if load.by_itself > 0 || load.tasks >= self.task_limit() {
             return None;
@@ -80,6 +89,14 @@ impl Policy {
             }
             match self.lane(Lane::ByItself).first() {
                 Some(id) if load.tasks == 0 => return Some((worker, Work::Compile(id))),
+                // The title waits for this suspect, and must not wait for giants as well.
+                Some(id)
+                    if self.job(id).is_mere_suspect()
+                        && !self.job(id).is_giant()
+                        && load.tasks == load.giants =>
+                {
+                    return Some((worker, Work::Compile(id)));
+                }
                 Some(_) if load.giants == 0 => return None,
                 // No further giant starts, and ordinary work goes on until these have ended.
                 Some(_) => {}
@@ -121,7 +138,7 @@ impl Policy {
             }
             let compile = |(worker, id)| (worker, Work::Compile(id));
             let mut choice = self.take_own(lane, worker).map(compile).or(preparation);
-            // Stealing repeats a library, so it waits while other work is on its way.
+            // Another worker would compile the program's Metal library again, so this comes last.
             if choice.is_none() && !self.is_preparing(tier) {
                 choice = self.steal(lane, worker, load, now).map(compile);
             }
@@ -146,7 +163,7 @@ impl Policy {
             .rules
             .optional_programs
             .is_none_or(|most| self.programs_built < most);
-        self.rules.warm && fits && self.spent_guessing < self.rules.guess_time
+        self.rules.builds_ahead && fits && self.spent_guessing < self.rules.guess_time
     }
 
     fn worker_for_dispatch(&self, job: Option<JobId>) -> Option<WorkerId> {

@@ -252,19 +252,24 @@ impl Docket {
 
         for witness in &death.in_flight {
             self.vouch_for_programs(&witness.subject);
-            match (witness.activity, death.is_crash_of(witness)) {
+            let is_crash = death.is_crash_of(witness);
+            match witness.activity {
+                Activity::Compile | Activity::Translation => {
+                    self.charge(witness, is_crash, death.launch)
+                }
+                // The game would have met neither the pipeline nor its control.
+                Activity::Control if witness.is_unasked => {
+                    self.charge(witness, false, death.launch)
+                }
                 // Even a trivial compile crashed, so the earlier crashes prove nothing.
-                (Activity::Control, true) => {
+                Activity::Control if is_crash => {
                     let unproven = self
                         .cases
                         .iter_mut()
                         .filter(|case| case.set_aside.is_none());
                     unproven.for_each(|case| case.crashes = 0);
                 }
-                (Activity::Control | Activity::CacheLoad, _) => {}
-                (Activity::Compile | Activity::Translation, is_crash) => {
-                    self.charge(witness, is_crash, death.launch);
-                }
+                Activity::Control | Activity::CacheLoad => {}
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::jobs::State;
+use super::jobs::JobPhase;
 use super::{
     Attempt, CacheUse, Class, Control, Goal, Notice, Policy, Task, Time, Urgency, Wait, Work,
     WorkerId,
@@ -46,6 +46,7 @@ pub(super) struct Load {
     pub stale_compiles: usize,
     /// A heavy compile, or a retry that runs alone.
     pub alone: bool,
+    pub suspect: bool,
     /// Ordinary compiles beside which only what is asked for may start.
     pub by_itself: usize,
     /// A dispatch is blocked.
@@ -69,10 +70,13 @@ impl Policy {
             load.compiles += usize::from(compile);
             load.ordinary_compiles += usize::from(compile && !flight.is_giant());
             load.giants += usize::from(flight.is_giant());
-            load.alone |= task.class == Class::Heavy || task.attempt >= Attempt::Alone;
-            let is_watched = task.attempt == Attempt::ByItself
-                || matches!(task.work, Work::Compile(id) if self.job(id).is_suspect);
-            load.by_itself += usize::from(is_watched && !flight.is_giant());
+            let is_suspect =
+                matches!(task.work, Work::Compile(id) if self.job(id).is_mere_suspect());
+            load.suspect |= is_suspect;
+            load.alone |=
+                task.class == Class::Heavy || (task.attempt >= Attempt::Alone && !is_suspect);
+            let is_by_itself = task.attempt == Attempt::ByItself || is_suspect;
+            load.by_itself += usize::from(is_by_itself && !flight.is_giant());
             load.dispatch |= self.urgency_of(task.work) == Urgency::Dispatch;
         }
         load
@@ -86,7 +90,7 @@ impl Policy {
     }
 
     pub(super) fn start(&mut self, worker: WorkerId, work: Work, now: Time) -> Task {
-        let nested = self.is_busy(worker);
+        let outer = self.in_flight().find(|task| task.worker == worker).copied();
         let mut task = Task {
             worker,
             work,
@@ -106,9 +110,9 @@ impl Policy {
         match work {
             Work::Prepare(id) => self.begin_preparing(id),
             Work::Compile(id) => {
-                self.update(id, |job| job.state = State::Running);
+                self.update(id, |job| job.phase = JobPhase::Running);
                 // The outer task is still using this worker's cache.
-                if !nested {
+                if outer.is_none() {
                     task.cache = self.take_cache(worker, id);
                 }
                 task.control = self.take_control(id, now);
@@ -116,7 +120,7 @@ impl Policy {
                 (task.class, task.attempt) = (job.class, job.company());
                 (task.from_scratch, task.is_unasked) = (job.starts_from_scratch(), job.is_unasked);
                 task.is_retry = job.attempt != Attempt::First;
-                optional = job.is_optional(self.rules.warm);
+                optional = job.is_optional(self.rules.builds_ahead);
                 if task.attempt == Attempt::ByItself {
                     task.waited_for = Wait::Quiet;
                 } else if job.urgency != Urgency::Dispatch && (job.is_giant() || job.runs_alone()) {
@@ -128,6 +132,8 @@ impl Policy {
             && task.urgency == Urgency::Nobody
             && (self.is_handed_off()
                 || (task.class != Class::Ordinary && !self.title_awaits_work(work)));
+        // A task within another is as urgent as that one, which waits for it.
+        task.behind = outer.map_or(task.behind, |outer| outer.behind);
 
         if self.flights.is_empty() {
             self.quiet_since = Some(now);

@@ -2,7 +2,7 @@
 
 use super::flights::Load;
 use super::jobs::{ALONE_BAND, Job, Lane};
-use super::{Goal, Incident, JobId, Notice, Policy, Time, Wait};
+use super::{Goal, Incident, JobId, Notice, Policy, Time, Urgency, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hold {
@@ -143,7 +143,8 @@ impl Policy {
     }
 
     fn bounded(&self, job: &Job, load: &Load, now: Time) -> Option<Wait> {
-        if load.alone || (job.runs_alone() && load.giants > 0) {
+        let waits_for_suspect = load.suspect && job.urgency == Urgency::Nobody;
+        if load.alone || waits_for_suspect || (job.runs_alone() && load.giants > 0) {
             return Some(Wait::OtherGiants);
         }
         if !job.is_giant() {

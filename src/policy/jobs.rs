@@ -15,7 +15,7 @@ const GIANT_SECONDS: f32 = 30.0;
 pub(super) const ALONE_BAND: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum State {
+pub(super) enum JobPhase {
     /// It has no cost yet, which it gets once its programs are prepared.
     Unprepared,
     Ready,
@@ -50,7 +50,7 @@ pub(super) struct Job {
     pub is_fleeting: bool,
     /// The costliest comes first once they are prepared.
     pub programs: SmallVec<[ProgramId; 2]>,
-    pub state: State,
+    pub phase: JobPhase,
     pub need: Need,
     pub urgency: Urgency,
     pub class: Class,
@@ -78,7 +78,7 @@ impl Job {
             key: submission.key,
             is_fleeting: submission.is_fleeting,
             programs,
-            state: State::Unprepared,
+            phase: JobPhase::Unprepared,
             need: submission.need,
             urgency: Urgency::Nobody,
             class: Class::Ordinary,
@@ -109,6 +109,11 @@ impl Job {
         } else {
             self.attempt
         }
+    }
+
+    /// It runs by itself only because of earlier starts, and not as a retry.
+    pub fn is_mere_suspect(&self) -> bool {
+        self.is_suspect && self.attempt < Attempt::Alone
     }
 
     pub fn runs_alone(&self) -> bool {
@@ -143,9 +148,9 @@ impl Job {
     }
 
     /// Nobody has asked for it, and it may never be built.
-    pub fn is_optional(&self, warm: bool) -> bool {
+    pub fn is_optional(&self, builds_ahead: bool) -> bool {
         self.urgency == Urgency::Nobody
-            && (self.need == Need::Predicted || !warm || self.is_dormant())
+            && (self.need == Need::Predicted || !builds_ahead || self.is_dormant())
     }
 }
 
@@ -160,9 +165,9 @@ impl Policy {
         if let Some(lane) = job.lane.take() {
             self.lanes[lane as usize].remove(job.entry(id));
         }
-        self.tallies.count(job, self.rules.warm, -1);
+        self.tallies.count(job, self.rules.builds_ahead, -1);
         edit(job);
-        self.tallies.count(job, self.rules.warm, 1);
+        self.tallies.count(job, self.rules.builds_ahead, 1);
 
         let job = self.job(id);
         let Some(lane) = self.lane_for(job) else {
@@ -184,13 +189,13 @@ impl Policy {
     }
 
     fn lane_for(&self, job: &Job) -> Option<Lane> {
-        if job.state != State::Ready || job.released || job.is_dormant() {
+        if job.phase != JobPhase::Ready || job.released || job.is_dormant() {
             return None;
         }
-        if job.is_optional(self.rules.warm) {
+        if job.is_optional(self.rules.builds_ahead) {
             // A guess is not worth a giant's minutes or a second try.
             let plain = !job.is_giant() && job.company() == Attempt::First;
-            return (self.rules.warm && plain).then_some(Lane::Predicted);
+            return (self.rules.builds_ahead && plain).then_some(Lane::Predicted);
         }
         let holdable = job.is_giant() && job.need != Need::Title;
         let is_awaited =
@@ -254,7 +259,7 @@ impl Policy {
     pub fn admit(&mut self, mut estimate: impl FnMut(JobId) -> Estimate) {
         while let Some(id) = self.unestimated.pop_front() {
             let job = self.jobs.get(id.0 as usize);
-            if job.is_some_and(|job| job.state == State::Unprepared && self.has_programs(job)) {
+            if job.is_some_and(|job| job.phase == JobPhase::Unprepared && self.has_programs(job)) {
                 self.admit_one(id, estimate(id));
             }
         }
@@ -275,7 +280,7 @@ impl Policy {
         let cost = |at: &usize| self.program(programs[*at]).facts.seconds;
         let costliest = (0..programs.len()).max_by(|a, b| cost(a).total_cmp(&cost(b)));
         self.update(id, |job| {
-            (job.state, job.seconds, job.slow, job.class) = (State::Ready, seconds, slow, class);
+            (job.phase, job.seconds, job.slow, job.class) = (JobPhase::Ready, seconds, slow, class);
             if let Some(costliest) = costliest {
                 job.programs.swap(0, costliest);
             }
@@ -311,7 +316,7 @@ impl Policy {
 
     pub(super) fn finish(&mut self, id: JobId) {
         self.retries.forget(id);
-        self.update(id, |job| job.state = State::Done);
+        self.update(id, |job| job.phase = JobPhase::Done);
     }
 
     /// Forgets the tries that the job had as our own work.
@@ -324,7 +329,7 @@ impl Policy {
     /// The host no longer wants this pipeline. A compile in flight runs to its end first.
     pub fn release(&mut self, id: JobId) {
         self.update(id, |job| job.released = true);
-        if self.job(id).state == State::Running {
+        if self.job(id).phase == JobPhase::Running {
             return;
         }
         self.stop_waiting(id);

@@ -42,10 +42,10 @@ pub use docket::{Case, Cause, Docket, Standing};
 pub use evidence::{Activity, Death, Incident, Involved, Launch, Signal, Subject, Witness};
 use flights::Flight;
 use giants::Gate;
-use jobs::{Job, LANES, Lane, State};
+use jobs::{Job, JobPhase, LANES, Lane};
 use memory::Memory;
 pub use nested::Nested;
-use programs::{Program, Stage, Tier};
+use programs::{Program, ProgramPhase, Tier};
 pub use progress::Progress;
 use progress::Tallies;
 use queue::Queue;
@@ -164,11 +164,11 @@ impl Policy {
         let (mut unprepared, mut refusal) = (false, None);
         for &program in &programs {
             self.add_user(program);
-            match self.program(program).stage {
-                Stage::Prepared => {}
-                Stage::Broken => refusal = Some(Refusal::Unprepared(program)),
-                Stage::SetAside => refusal = Some(Refusal::SetAside(Cause::Crashed)),
-                Stage::Queued | Stage::Preparing => {
+            match self.program(program).phase {
+                ProgramPhase::Prepared => {}
+                ProgramPhase::Broken => refusal = Some(Refusal::Unprepared(program)),
+                ProgramPhase::SetAside => refusal = Some(Refusal::SetAside(Cause::Crashed)),
+                ProgramPhase::Queued | ProgramPhase::Preparing => {
                     self.waits.insert((program, id));
                     unprepared = true;
                 }
@@ -176,7 +176,7 @@ impl Policy {
         }
         submission.need = self.note_need(submission.need);
         let job = Job::new(programs, submission, self.next_arrival());
-        self.tallies.count(&job, self.rules.warm, 1);
+        self.tallies.count(&job, self.rules.builds_ahead, 1);
         if self.jobs.len() == self.jobs.capacity() {
             self.jobs.reserve_exact(growth(self.jobs.len()));
         }
@@ -214,7 +214,7 @@ impl Policy {
     /// The host has submitted what was our own work until now.
     fn adopt(&mut self, id: JobId) {
         self.update(id, |job| job.is_unasked = false);
-        if matches!(self.job(id).state, State::Ready | State::Paused) {
+        if matches!(self.job(id).phase, JobPhase::Ready | JobPhase::Paused) {
             self.start_afresh(id);
             if !self.refuse_if_set_aside(id) {
                 self.judge(id);
@@ -225,7 +225,7 @@ impl Policy {
     /// A draw went without the pipeline, or a dispatch is blocked on it.
     pub fn ask(&mut self, id: JobId, urgency: Urgency) {
         let job = self.job(id);
-        if self.rules.raise_when_asked && urgency > job.urgency && job.state != State::Done {
+        if self.rules.raise_when_asked && urgency > job.urgency && job.phase != JobPhase::Done {
             let arrival = self.next_arrival();
             self.update(id, |job| (job.urgency, job.arrival) = (urgency, arrival));
             self.end_pause(id);

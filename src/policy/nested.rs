@@ -1,7 +1,7 @@
 //! A closure or translator that blocks on another pipeline while it holds a worker.
 
-use super::jobs::State;
-use super::programs::Stage;
+use super::jobs::JobPhase;
+use super::programs::ProgramPhase;
 use super::{JobId, Policy, Task, Time, Work, WorkerId};
 
 /// Tasks that one worker may have under way, one inside another.
@@ -38,11 +38,11 @@ impl Policy {
         let queued = job
             .programs
             .iter()
-            .find(|&&id| self.program(id).stage == Stage::Queued);
-        let work = match job.state {
-            State::Ready => Some(Work::Compile(id)),
-            State::Unprepared => queued.map(|&id| Work::Prepare(id)),
-            State::Paused | State::Running | State::Done => None,
+            .find(|&&id| self.program(id).phase == ProgramPhase::Queued);
+        let work = match job.phase {
+            JobPhase::Ready => Some(Work::Compile(id)),
+            JobPhase::Unprepared => queued.map(|&id| Work::Prepare(id)),
+            JobPhase::Paused | JobPhase::Running | JobPhase::Done => None,
         };
         if let Some(work) = work {
             if let Work::Compile(id) = work

@@ -1,7 +1,7 @@
 //! What follows when a task ends.
 
 use super::flights::Flight;
-use super::jobs::State;
+use super::jobs::JobPhase;
 use super::{
     Attempt, CacheUse, Cause, Fate, Incident, JobId, Notice, Outcome, Policy, ProgramFacts, Time,
     Work, WorkerId,
@@ -51,7 +51,9 @@ impl Policy {
 
         let fate = self.fate_of(id, outcome, &flight, now);
         if let Fate::Retried(attempt) = fate {
-            self.update(id, |job| (job.state, job.attempt) = (State::Ready, attempt));
+            self.update(id, |job| {
+                (job.phase, job.attempt) = (JobPhase::Ready, attempt)
+            });
             if outcome != Outcome::Untried {
                 self.back_off(id, now);
             }

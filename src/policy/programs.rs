@@ -1,6 +1,6 @@
 //! The preparation: programs, and the pipelines that wait for them.
 
-use super::jobs::{Job, State};
+use super::jobs::{Job, JobPhase};
 use super::{JobId, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
 
 /// How soon a program is needed: as soon as the soonest pipeline that uses it.
@@ -36,7 +36,7 @@ impl Tier {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Stage {
+pub(super) enum ProgramPhase {
     Queued,
     Preparing,
     Prepared,
@@ -47,7 +47,7 @@ pub(super) enum Stage {
 
 pub(super) struct Program {
     pub key: u64,
-    pub stage: Stage,
+    pub phase: ProgramPhase,
     pub tier: Tier,
     pub facts: ProgramFacts,
     /// Some pipeline with it was built in this start.
@@ -74,7 +74,7 @@ impl Policy {
         let arrival = self.next_arrival();
         let id = ProgramId(self.programs.insert(Program {
             key,
-            stage: Stage::Prepared,
+            phase: ProgramPhase::Prepared,
             tier: Tier::Predicted,
             facts: facts.unwrap_or_default(),
             is_sound: false,
@@ -86,7 +86,7 @@ impl Policy {
         match facts {
             Some(_) => {}
             None if self.translation_is_set_aside(key) => {
-                self.program_mut(id).stage = Stage::SetAside
+                self.program_mut(id).phase = ProgramPhase::SetAside
             }
             None => self.queue_preparation(id),
         }
@@ -95,7 +95,7 @@ impl Policy {
 
     pub(super) fn queue_preparation(&mut self, id: ProgramId) {
         let program = &mut self.programs[id.0 as usize];
-        program.stage = Stage::Queued;
+        program.phase = ProgramPhase::Queued;
         (self.preparations).insert((program.tier, program.arrival, id));
     }
 
@@ -116,7 +116,7 @@ impl Policy {
 
     pub(super) fn forget_if_unused(&mut self, id: ProgramId) {
         let program = self.program(id);
-        if program.users == 0 && !program.kept && program.stage != Stage::Preparing {
+        if program.users == 0 && !program.kept && program.phase != ProgramPhase::Preparing {
             let program = self.programs.remove(id.0 as usize);
             self.preparations
                 .remove(&(program.tier, program.arrival, id));
@@ -140,7 +140,9 @@ impl Policy {
 
     pub(super) fn raise_programs_of(&mut self, id: JobId) {
         let job = self.job(id);
-        if job.state == State::Unprepared && (self.rules.warm || job.urgency != Urgency::Nobody) {
+        if job.phase == JobPhase::Unprepared
+            && (self.rules.builds_ahead || job.urgency != Urgency::Nobody)
+        {
             let tier = Tier::of(job.need, job.urgency);
             for program in job.programs.clone() {
                 self.raise_program(program, tier);
@@ -156,17 +158,17 @@ impl Policy {
 
     pub(super) fn begin_preparing(&mut self, id: ProgramId) {
         let program = &mut self.programs[id.0 as usize];
-        program.stage = Stage::Preparing;
+        program.phase = ProgramPhase::Preparing;
         self.preparations
             .remove(&(program.tier, program.arrival, id));
     }
 
     pub(super) fn end_preparing(&mut self, id: ProgramId, facts: Option<ProgramFacts>) {
         let program = self.program_mut(id);
-        program.stage = if facts.is_some() {
-            Stage::Prepared
+        program.phase = if facts.is_some() {
+            ProgramPhase::Prepared
         } else {
-            Stage::Broken
+            ProgramPhase::Broken
         };
         program.facts = facts.unwrap_or_default();
         let waiters = (id, JobId(0))..=(id, JobId(u32::MAX));
@@ -184,12 +186,12 @@ impl Policy {
     pub(super) fn has_programs(&self, job: &Job) -> bool {
         job.programs
             .iter()
-            .all(|&id| self.program(id).stage == Stage::Prepared)
+            .all(|&id| self.program(id).phase == ProgramPhase::Prepared)
     }
 
     pub(super) fn stop_waiting(&mut self, id: JobId) {
         let job = &self.jobs[id.0 as usize];
-        if job.state == State::Unprepared {
+        if job.phase == JobPhase::Unprepared {
             for &program in &job.programs {
                 self.waits.remove(&(program, id));
             }

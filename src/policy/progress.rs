@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::jobs::{Job, Lane, State};
+use super::jobs::{Job, JobPhase, Lane};
 use super::programs::Tier;
 use super::{Goal, Need, Notice, Policy, Time, Work};
 
@@ -46,21 +46,21 @@ pub(super) struct Tallies {
 }
 
 impl Tallies {
-    pub fn count(&mut self, job: &Job, warm: bool, sign: i64) {
-        if job.released || job.is_optional(warm) {
+    pub fn count(&mut self, job: &Job, builds_ahead: bool, sign: i64) {
+        if job.released || job.is_optional(builds_ahead) {
             return;
         }
         let tally = &mut self.by_need[job.need as usize][usize::from(job.is_passed_over())];
         let seconds = f64::from(job.seconds) * sign as f64;
         tally.jobs += sign;
         tally.seconds += seconds;
-        match job.state {
-            State::Unprepared => tally.unestimated += sign,
-            State::Done => {
+        match job.phase {
+            JobPhase::Unprepared => tally.unestimated += sign,
+            JobPhase::Done => {
                 tally.done += sign;
                 tally.seconds_done += seconds;
             }
-            State::Ready | State::Paused | State::Running => {}
+            JobPhase::Ready | JobPhase::Paused | JobPhase::Running => {}
         }
     }
 
@@ -176,7 +176,7 @@ impl Policy {
     pub fn total_progress(&self, now: Time) -> Progress {
         self.progress_of(
             self.tallies.sum(|_, _| true),
-            |job| !job.is_optional(self.rules.warm),
+            |job| !job.is_optional(self.rules.builds_ahead),
             now,
         )
     }

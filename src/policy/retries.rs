@@ -11,7 +11,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 
 use super::flights::Flight;
-use super::jobs::State;
+use super::jobs::{Job, JobPhase};
 use super::{Attempt, Control, Fate, JobId, Notice, Outcome, Policy, Time, Urgency, WorkerId};
 
 /// Further tries for a compile that a dispatch is blocked on.
@@ -114,12 +114,21 @@ impl Policy {
         retries.is_hopeless(flight.started)
     }
 
-    /// Whether an outage keeps the job back. The first try of one that is asked for goes ahead,
-    /// since it may be in the system's cache.
+    /// Whether this try could count as proof against the job, so that a control must come first.
+    fn is_on_trial(&self, job: &Job) -> bool {
+        job.is_overdue || (job.is_suspect && self.standing(job).needs_control)
+    }
+
+    /// The first try of what play asks for goes ahead, since it may be in the system's cache.
+    fn ignores_outage(&self, job: &Job) -> bool {
+        job.urgency != Urgency::Nobody && job.losses == 0 && !self.is_on_trial(job)
+    }
+
+    /// Until when an outage keeps the job back, if it does.
     pub(super) fn waits_out_outage(&self, id: JobId, now: Time) -> Option<Time> {
         let job = self.job(id);
         let outage = self.retries.outage.as_ref()?;
-        let goes_ahead = job.urgency != Urgency::Nobody && job.losses == 0;
+        let goes_ahead = self.ignores_outage(job);
         let waits = !goes_ahead && now < outage.next_control && !self.retries.is_hopeless(now);
         waits.then_some(outage.next_control)
     }
@@ -135,8 +144,7 @@ impl Policy {
     pub(super) fn take_control(&mut self, id: JobId, now: Time) -> Control {
         let job = self.job(id);
         let is_retry = job.losses > 0;
-        let goes_ahead = job.urgency != Urgency::Nobody && !is_retry;
-        let is_on_trial = job.is_overdue || (job.is_suspect && self.standing(job).needs_control);
+        let (goes_ahead, is_on_trial) = (self.ignores_outage(job), self.is_on_trial(job));
         let is_hopeless = self.retries.is_hopeless(now);
         match &mut self.retries.outage {
             Some(outage) if !goes_ahead || is_hopeless => {
@@ -157,7 +165,7 @@ impl Policy {
         if self.job(id).urgency == Urgency::Dispatch {
             self.retries.paused_dispatches.insert(id);
         }
-        self.update(id, |job| job.state = State::Paused);
+        self.update(id, |job| job.phase = JobPhase::Paused);
     }
 
     pub(super) fn end_pause(&mut self, id: JobId) {
@@ -165,7 +173,7 @@ impl Policy {
             && self.retries.pauses.remove(&(trouble.paused_until, id))
         {
             self.retries.paused_dispatches.remove(&id);
-            self.update(id, |job| job.state = State::Ready);
+            self.update(id, |job| job.phase = JobPhase::Ready);
         }
     }
 
@@ -251,6 +259,8 @@ impl Policy {
         let is_thorough = self.rules.back_off && self.rules.alone_tries > 0;
         match outcome {
             Outcome::Lost if is_controlled && was_undisturbed => Fate::Killer,
+            // Our own work needs no proof to be withheld, so it kills the service no more often.
+            Outcome::Lost if flight.task.is_unasked => Fate::Killer,
             Outcome::Unclear if is_controlled => Fate::Failed,
             _ if is_out_of_patience || !(is_thorough || saw_outage) => Fate::GivenUp,
             _ => {

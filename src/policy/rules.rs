@@ -58,7 +58,7 @@ pub struct Rules {
     pub slow_compile: Duration,
     pub stall: Duration,
     /// Whether anything is built before it is asked for.
-    pub warm: bool,
+    pub builds_ahead: bool,
     /// Compile time allowed for guesses.
     pub guess_time: Duration,
 

@@ -117,7 +117,7 @@ impl Worker {
         let recipe = Recipe::Described(Arc::new(control));
         let witness = Witness {
             activity: Activity::Control,
-            ..Witness::default()
+            ..compile.witness.clone().unwrap_or_default()
         };
         let result = shared.saved.store.journaled(witness, || {
             let cache = factory.device.create_cache(&[], true).ok().map(Arc::new);

@@ -4,7 +4,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::factory::Factory;
+use super::factory::{Created, Factory};
 use super::failure::contain;
 use super::request::Create;
 use super::shared::Shared;
@@ -17,6 +17,7 @@ use crate::description::Program;
 const GATHERING: Duration = Duration::from_millis(1);
 
 pub(super) enum Chore {
+    Destroy(Created),
     DropJob(JobEntry),
     DropClosure(Arc<Create>),
     DropProgram(Program),
@@ -32,6 +33,7 @@ pub(super) fn run(shared: &Shared, factory: &Factory, chores: channel::Receiver<
     };
     while let Ok(chore) = chores.try_recv().or_else(|_| after_a_burst()) {
         match chore {
+            Chore::Destroy(created) => factory.destroy(created),
             Chore::DropJob(mut entry) => {
                 if let Some(created) = entry.created.take() {
                     factory.destroy(*created);

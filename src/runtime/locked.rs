@@ -56,7 +56,7 @@ impl<'a> Locked<'a> {
 
     /// Sends the assignments first, since their results may be what it waits for.
     pub fn wait_for(&mut self, changed: &Condvar, timeout: Duration) {
-        self.state.outbox = Outbox::default();
+        self.state.outbox.send_all();
         changed.wait_for(&mut self.state, timeout);
     }
 }
@@ -85,13 +85,17 @@ impl Outbox {
     pub fn add(&mut self, worker: &channel::Sender<Assignment>, assignment: Assignment) {
         self.0.push((worker.clone(), assignment));
     }
-}
 
-impl Drop for Outbox {
-    fn drop(&mut self) {
+    fn send_all(&mut self) {
         for (worker, assignment) in self.0.drain(..) {
             // A worker listens for as long as there is a sender.
             let _ = worker.send(assignment);
         }
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.send_all();
     }
 }

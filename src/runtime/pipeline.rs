@@ -34,7 +34,8 @@ impl Pipeline {
     /// should be skipped. This never blocks; once ready, it takes no lock and allocates nothing.
     #[inline]
     pub fn try_get(&self) -> Option<vk::Pipeline> {
-        self.in_use().or_else(|| self.try_get_slowly())
+        self.built_and_used_before()
+            .or_else(|| self.try_get_slowly())
     }
 
     /// For a dispatch: blocks until the pipeline is built, which now goes ahead of everything.
@@ -52,7 +53,8 @@ impl Pipeline {
     /// As `get`, or [`FailureKind::TimedOut`].
     #[inline]
     pub fn get_within(&self, timeout: Duration) -> Result<vk::Pipeline, Failure> {
-        self.in_use().map_or_else(|| self.wait(timeout), Ok)
+        self.built_and_used_before()
+            .map_or_else(|| self.wait(timeout), Ok)
     }
 
     /// How the build ended, or `None` while it is pending. This does not count as asking for the
@@ -68,8 +70,9 @@ impl Pipeline {
         (raw != 0).then(|| vk::PipelineLayout::from_raw(raw))
     }
 
+    /// The first use of a pipeline is counted and listed, so that one takes the slow way.
     #[inline]
-    fn in_use(&self) -> Option<vk::Pipeline> {
+    fn built_and_used_before(&self) -> Option<vk::Pipeline> {
         let raw = self.slot.pipeline.load(Acquire);
         (raw != 0 && self.slot.asked.load(Relaxed)).then(|| vk::Pipeline::from_raw(raw))
     }
@@ -77,7 +80,7 @@ impl Pipeline {
     #[cold]
     fn try_get_slowly(&self) -> Option<vk::Pipeline> {
         self.note_first_use();
-        let pipeline = self.in_use();
+        let pipeline = self.built_and_used_before();
         if pipeline.is_none() {
             self.shared.counters.skipped_draws.add_one();
             if !self.slot.skipped.swap(true, Relaxed) {

@@ -64,7 +64,7 @@ impl State {
         self.policy.prepared(task.worker, facts, now);
     }
 
-    /// Returns a pipeline that nobody wants any more, for the worker to destroy.
+    /// Returns a pipeline that nobody wants any more, to be destroyed.
     pub fn compiled(
         &mut self,
         shared: &Shared,
@@ -112,7 +112,8 @@ impl State {
             }
             (Err(error), _) => {
                 self.settle(shared, slot.job, Some(error.failure));
-                if fate == Fate::GivenUp && !slot.origin.is_unasked() {
+                // A new request is then tried again, or refused for as long as the docket says.
+                if fate != Fate::Failed && !slot.origin.is_unasked() {
                     self.forget_failure(slot.job);
                 }
             }

@@ -13,27 +13,29 @@ use crate::policy::JobId;
 
 pub(super) const BEFORE_PLAY: u32 = u32::MAX;
 
+/// The first two fields are all that a draw reads, so they are kept side by side.
+#[repr(C)]
 pub(super) struct Slot {
     /// Zero until it is built, and again after shutdown.
     pub pipeline: AtomicU64,
-    pub layout: AtomicU64,
-    /// Play has asked for it.
+    /// Play has asked for it, with `get` or `try_get`.
     pub asked: AtomicBool,
     /// A draw has gone without it.
     pub skipped: AtomicBool,
     /// It is kept although the host has no handle yet.
     pub pinned: AtomicBool,
+    pub origin: Origin,
     /// The host's handles.
     pub handles: AtomicU32,
     pub job: JobId,
     /// The frame in which it was submitted, or [`BEFORE_PLAY`].
     pub frame: u32,
+    pub layout: AtomicU64,
     pub name: Option<Box<str>>,
     pub recipe: Recipe,
     /// Our own copy of the host's description, whose programs need no translating.
     pub translated: Option<Arc<Description>>,
     pub outcome: OnceLock<Option<Box<Failure>>>,
-    pub origin: Origin,
 }
 
 /// Whose pipeline it is.

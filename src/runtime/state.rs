@@ -168,7 +168,10 @@ impl State {
     /// The last handle was dropped, unless a submit has made another since. The caller drops what
     /// is returned outside the lock.
     pub fn release(&mut self, shared: &Shared, slot: &Slot) -> Option<Orphan> {
-        if self.table.holds(slot) && !slot.pinned.load(Relaxed) && slot.handles.load(Acquire) == 0 {
+        if slot.handles.load(Acquire) > 0 {
+            return None;
+        }
+        if self.table.holds(slot) && !slot.pinned.load(Relaxed) {
             self.policy.release(slot.job);
             self.step(shared, shared.now());
         }
@@ -190,7 +193,7 @@ impl State {
     /// Carries out all that the policy has decided since the last input.
     pub fn step(&mut self, shared: &Shared, now: Time) {
         if shared.is_closed() {
-            // A compile that ends during the shutdown may still clear its name.
+            // A compile that ends during the shutdown may still close its case in the docket.
             while let Some(notice) = self.policy.next_notice() {
                 if matches!(notice, Notice::Incident(_)) {
                     self.act_on(shared, notice, now);

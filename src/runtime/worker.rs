@@ -10,6 +10,7 @@ use super::code;
 use super::compile::Compile;
 use super::factory::{BuildError, Created, Factory};
 use super::failure::{Failure, FailureKind, contain};
+use super::janitor::Chore;
 use super::relay::Relay;
 use super::shared::Shared;
 use super::slot::Slot;
@@ -126,9 +127,14 @@ fn deliver(shared: &Shared, factory: &Factory, task: &Task, report: Report) {
         Report::Compiled(result) => state.compiled(shared, task, result, now),
     };
     state.step(shared, now);
-    drop(state);
-    if let Some(created) = unwanted {
-        factory.destroy(created);
+    match unwanted {
+        None => {}
+        // Destroying can block, and other workers' results may be queued behind this one.
+        Some(created) if !shared.is_closed() => state.leave_to_janitor(Chore::Destroy(created)),
+        Some(created) => {
+            drop(state);
+            factory.destroy(created);
+        }
     }
 }
 

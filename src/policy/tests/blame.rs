@@ -192,3 +192,66 @@ fn after_an_exit_has_begun_only_a_blocked_dispatch_starts() {
     rig.policy.ask(dispatched, Urgency::Dispatch);
     assert_eq!(rig.step(), [dispatched]);
 }
+
+#[test]
+fn a_suspect_holds_back_no_giant_that_a_draw_went_without() {
+    let mut rig = Rig::playing(metal(Goal::GameStart, 4));
+    rig.suspect(1, 1, 0);
+    let suspect = rig.add_as(HOSTS);
+    assert_eq!(rig.step(), [suspect]);
+    let drawn = rig.add(giant());
+    assert_eq!(rig.step(), []);
+    rig.policy.ask(drawn, Urgency::Draw);
+    assert_eq!(rig.step(), [drawn]);
+}
+
+#[test]
+fn a_suspect_that_the_title_needs_waits_for_no_giant() {
+    let mut rig = Rig::new(plain(Goal::GameStart, 4));
+    let slow = rig.add(giant());
+    rig.estimate(slow).measured = Some(200.0);
+    assert_eq!(rig.step(), [slow]);
+    rig.suspect(1, 1, 0);
+    let suspect = rig.add_as(LISTED);
+    assert_eq!(rig.step(), [suspect]);
+}
+
+#[test]
+fn a_suspects_controls_pause_in_an_outage_although_a_dispatch_waits() {
+    let mut rig = Rig::playing(metal(Goal::GameStart, 4));
+    rig.suspect(1, 1, 1);
+    let suspect = rig.add_as(HOSTS);
+    rig.policy.ask(suspect, Urgency::Dispatch);
+    rig.step();
+    failures::end_with(&mut rig, suspect, Outcome::Lost, Outcome::Lost);
+    assert_eq!(rig.step(), []);
+    assert_eq!(rig.pass(1), [suspect]);
+}
+
+#[test]
+fn queued_listed_work_is_withheld_once_a_pipeline_with_its_program_hangs() {
+    let mut rig = Rig::new(plain(Goal::GameStart, 1));
+    let program = rig.add_program(Some(ordinary(0.1)));
+    let jobs = [1, 2, 3].map(|key| rig.submit_as(&[program], Submission { key, ..LISTED }, 0.1));
+    assert_eq!(rig.seal(), [jobs[0]]);
+    assert_eq!(rig.pass(241), []);
+    assert!(rig.policy.is_handed_off());
+}
+
+#[test]
+fn listed_work_that_keeps_the_service_down_is_withheld_after_its_counted_tries() {
+    let mut rig = Rig::new(metal(Goal::GameStart, 2));
+    let job = rig.add_as(LISTED);
+    for tries in 1..=4 {
+        assert_eq!(rig.pass(3), [job]);
+        let task = rig.task(job);
+        rig.policy.controlled(task.worker, Outcome::Built, rig.now);
+        rig.policy.controlled(task.worker, Outcome::Lost, rig.now);
+        assert_eq!(rig.end(job, Outcome::Lost) == Fate::Killer, tries == 4);
+    }
+    let case = &rig.policy.docket().cases()[0];
+    assert_eq!(
+        (case.withheld, case.set_aside),
+        (Some(Cause::KilledService), None)
+    );
+}

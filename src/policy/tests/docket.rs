@@ -141,6 +141,18 @@ fn a_control_that_crashes_voids_the_earlier_crash_and_is_left_out_next_time() {
 }
 
 #[test]
+fn deaths_in_the_controls_of_unasked_work_withhold_that_work() {
+    let (mut folder, listed) = (Folder::default(), subject(1, &[10]));
+    let control = Witness {
+        activity: Activity::Control,
+        is_unasked: true,
+        ..crashed(&listed)
+    };
+    (0..2).for_each(|_| folder.start_after([control.clone()]));
+    assert!(folder.standing(&listed).is_withheld && !folder.is_set_aside(&listed));
+}
+
+#[test]
 fn a_crash_on_another_thread_counts_only_against_a_metal_suspect_by_itself() {
     let (suspect, other) = (subject(1, &[10]), subject(2, &[20]));
     for (on_metal, by_itself) in [(true, true), (true, false), (false, true)] {

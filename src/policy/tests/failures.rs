@@ -268,6 +268,21 @@ fn a_pipeline_whose_program_is_unusable_is_reported() {
 }
 
 #[test]
+fn a_task_within_a_blocked_dispatch_keeps_its_priority() {
+    let mut rig = Rig::playing(Rules {
+        builds_ahead: false,
+        ..plain(Goal::GameStart, 2)
+    });
+    let [outer, inner] = [(); 2].map(|()| rig.add(ordinary(0.1)));
+    rig.policy.ask(outer, Urgency::Dispatch);
+    rig.step();
+    let nested = rig
+        .policy
+        .need_within(rig.task(outer).worker, inner, rig.now);
+    assert!(matches!(nested, Nested::Run(Task { behind: false, .. })));
+}
+
+#[test]
 fn a_task_that_needs_another_pipeline_builds_it_unless_that_is_a_cycle() {
     let mut rig = Rig::new(plain(Goal::FinishAll, 2));
     let [a, b, queued] = [3.0, 2.0, 1.0].map(|seconds| rig.add(ordinary(seconds)));

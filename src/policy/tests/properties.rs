@@ -178,7 +178,16 @@ fn check_bounds(rig: &Rig, task: &Task) {
         .filter(|flight| !flight.stale && flight.task != *task);
     let others: Vec<_> = fresh.map(|flight| flight.task).collect();
     let is_giant = |task: &Task| task.class != Class::Ordinary;
-    let is_alone = |task: &Task| task.class == Class::Heavy || task.attempt >= Attempt::Alone;
+    let is_suspect =
+        |task: &Task| matches!(task.work, Work::Compile(id) if policy.job(id).is_mere_suspect());
+    // A suspect keeps no draw waiting, and waits for no giant.
+    let is_excused = |other: &Task| is_suspect(other) && task.urgency == Urgency::Draw;
+    let is_alone = |other: &Task| {
+        other.class == Class::Heavy || (other.attempt >= Attempt::Alone && !is_excused(other))
+    };
+    if is_suspect(task) && task.attempt == Attempt::ByItself && !is_giant(task) {
+        return assert!(others.iter().all(is_giant));
+    }
     assert!(
         others
             .iter()
