@@ -307,7 +307,7 @@ fn guesses_come_after_the_handoff_and_are_counted() {
     );
     game.finish();
     assert_eq!(
-        log.containing("7 pipelines predicted, 7 built, 1 of those used")
+        log.containing("7 pipelines predicted, 7 made, 1 of those used")
             .len(),
         1
     );

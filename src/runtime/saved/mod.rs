@@ -241,7 +241,7 @@ pub(super) fn close(shared: &Shared, factory: &Factory, deadline: Time) {
                 counters.predicted_used,
             );
             tracing::info!(
-                "prediction: {predicted} pipelines predicted, {built} built, {used} of those used"
+                "prediction: {predicted} pipelines predicted, {built} made, {used} of those used"
             );
         }
     });
