@@ -1,7 +1,7 @@
 //! Files: a folder's lock, replacing a file in one step, and positioned I/O.
 
 use std::fs::{self, File};
-use std::io;
+use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -82,6 +82,22 @@ pub(crate) fn open_to_write(path: &Path) -> io::Result<File> {
     let mut options = File::options();
     options.read(true).write(true).create(true).truncate(false);
     options.open(path)
+}
+
+/// Whether two files' bytes differ. False if `go_on` says to stop first.
+pub(crate) fn differ(paths: [&Path; 2], go_on: &dyn Fn() -> bool) -> io::Result<bool> {
+    let reader = |path| open_to_read(path).map(|file| BufReader::with_capacity(1 << 18, file));
+    let (mut first, mut second) = (reader(paths[0])?, reader(paths[1])?);
+    while go_on() {
+        let (ours, theirs) = (first.fill_buf()?, second.fill_buf()?);
+        let common = ours.len().min(theirs.len());
+        if common == 0 || ours[..common] != theirs[..common] {
+            return Ok(ours != theirs);
+        }
+        first.consume(common);
+        second.consume(common);
+    }
+    Ok(false)
 }
 
 /// Fills `bytes` from `offset` as far as the file goes, and returns how many it read. Threads can

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, BufWriter, Write};
+use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -53,25 +53,11 @@ pub(super) fn is_broken(copy: &Path) -> bool {
 
 /// Whether the copies have drifted apart, which only damage or a kill between the two does.
 pub(super) fn differ(copies: &[PathBuf; 2], go_on: &dyn Fn() -> bool) -> io::Result<bool> {
-    let (mut first, mut second) = match copies.each_ref().map(|copy| open(copy)) {
-        [Ok(Some(_)), Ok(Some(_))] => (reader(&copies[0])?, reader(&copies[1])?),
-        [Ok(_), Ok(_)] => return Ok(copies.iter().any(|copy| copy.exists())),
-        _ => return Ok(false),
-    };
-    while go_on() {
-        let (ours, theirs) = (first.fill_buf()?, second.fill_buf()?);
-        let common = ours.len().min(theirs.len());
-        if common == 0 || ours[..common] != theirs[..common] {
-            return Ok(ours != theirs);
-        }
-        first.consume(common);
-        second.consume(common);
+    match copies.each_ref().map(|copy| open(copy)) {
+        [Ok(Some(_)), Ok(Some(_))] => folder::differ(copies.each_ref().map(|it| &**it), go_on),
+        [Ok(_), Ok(_)] => Ok(copies.iter().any(|copy| copy.exists())),
+        _ => Ok(false),
     }
-    Ok(false)
-}
-
-fn reader(copy: &Path) -> io::Result<BufReader<File>> {
-    Ok(BufReader::with_capacity(1 << 18, File::open(copy)?))
 }
 
 pub(super) fn write(

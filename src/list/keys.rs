@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::copies;
 use super::programs::Translation;
-use crate::disk::folder::{Lock, StoreError};
+use crate::disk::folder::{self, Lock, StoreError};
 use crate::disk::log::{Contents, Log};
 use crate::disk::record::{Format, Header, Record};
 
@@ -53,7 +53,14 @@ impl KeyFiles {
 
     /// Every entry of either copy, and whether the copies need mending.
     pub fn load(&self) -> (Vec<Entry>, bool) {
-        unite(self.copies.each_ref().map(Log::load))
+        let first = self.copies[0].load();
+        // Comparing the copies takes far less time than decoding the second.
+        let paths = self.copies.each_ref().map(Log::path);
+        if !first.records.is_empty() && folder::differ(paths, &|| true).is_ok_and(|differ| !differ)
+        {
+            return of_equal_copies(first);
+        }
+        unite([first, self.copies[1].load()])
     }
 
     pub fn append(&mut self, lock: &Lock, entries: &[Entry]) -> Result<(), StoreError> {
@@ -88,15 +95,20 @@ impl KeyFiles {
     }
 }
 
+fn of_equal_copies(copy: Contents<Entry>) -> (Vec<Entry>, bool) {
+    let has_old_keys = (copy.records.iter()).any(|entry| matches!(entry, Entry::UsedV1(_)));
+    (copy.records, copy.is_upgraded || has_old_keys)
+}
+
 fn unite(mut copies: [Contents<Entry>; 2]) -> (Vec<Entry>, bool) {
     let is_ours = copies.iter().all(|copy| copy.header != Some(Header::Newer));
-    let is_old = copies.iter().any(|copy| copy.is_upgraded);
+    if copies[0].records == copies[1].records {
+        let [mut first, second] = copies;
+        first.is_upgraded |= second.is_upgraded;
+        return of_equal_copies(first);
+    }
     copies.sort_by_key(|copy| Reverse(copy.records.len()));
     let [fuller, other] = copies.map(|copy| copy.records);
-    if fuller == other {
-        let has_old_keys = fuller.iter().any(|entry| matches!(entry, Entry::UsedV1(_)));
-        return (fuller, is_old || has_old_keys);
-    }
     let known = FxHashSet::from_iter(fuller.iter().copied());
     let missing = other.into_iter().filter(|entry| !known.contains(entry));
     (fuller.into_iter().chain(missing).collect(), is_ours)

@@ -6,14 +6,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
 
-use parking_lot::Mutex;
-
 use super::compile::Compile;
 use super::factory::Factory;
 use super::failure::contain;
 use super::request::{Recipe, Request};
 use super::shared::Shared;
 use super::slot::{Origin, Slot};
+use super::sync::Mutex;
 use super::table::{CodeEstimate, Table};
 use crate::cost::Compiler;
 use crate::policy::{self, Estimate, Incident, JobId, Need, Policy, Task, Time};
@@ -37,6 +36,8 @@ pub(super) struct SavedState {
     /// How many of those make the next save due. It doubles, so a long session rewrites it seldom.
     save_due: AtomicU64,
     saved_bytes: AtomicUsize,
+    /// Held for a whole save, so that the shutdown waits for one that the janitor has begun.
+    saving: Mutex<()>,
 }
 
 impl SavedState {
@@ -44,12 +45,13 @@ impl SavedState {
         let store = Store::open(config, profile);
         Self {
             saves_cache: store.is_saving() && config.saved_cache == Some(true),
-            unclaimed: (!store.unclaimed.is_empty()).then(|| store.unclaimed.clone().into()),
+            unclaimed: (!store.unclaimed.is_empty()).then(|| Mutex::new(store.unclaimed.clone())),
             store,
             meter: Meter::default(),
             unsaved: 0.into(),
             save_due: (WORTH_SAVING.as_micros() as u64).into(),
             saved_bytes: 0.into(),
+            saving: Mutex::default(),
         }
     }
 
@@ -113,7 +115,12 @@ impl SavedState {
         })
     }
 
+    /// Does nothing if nothing was compiled since the last save.
     pub fn save_cache(&self, factory: &Factory) {
+        let _saving = self.saving.lock();
+        if self.unsaved.swap(0, Relaxed) == 0 {
+            return;
+        }
         match factory.caches.data(&factory.device) {
             Ok(caches) => {
                 let bytes = caches.iter().map(Vec::len).sum();
@@ -196,14 +203,14 @@ fn width(shared: &Shared, code_estimate: CodeEstimate) -> usize {
     (config.connections.or(traits.least_connections)).unwrap_or(usize::MAX)
 }
 
-/// Whether the driver's cache should be saved now. It says so once.
+/// Whether the driver's cache should be saved now.
 pub(super) fn cache_is_due(shared: &Shared, policy: &Policy) -> bool {
     let saved = &shared.saved;
     let due = saved.save_due.load(Relaxed);
     let is_due = saved.saves_cache && saved.unsaved.load(Relaxed) >= due && policy.is_finished();
     if is_due {
-        saved.unsaved.store(0, Relaxed);
-        saved.save_due.store(due.saturating_mul(2), Relaxed);
+        let unsaved = saved.unsaved.load(Relaxed);
+        saved.save_due.store(unsaved.saturating_mul(2), Relaxed);
     }
     is_due
 }
@@ -227,7 +234,7 @@ pub(super) fn close(shared: &Shared, factory: &Factory, deadline: Time) {
     let may_block = shared.profile.traits().compiles_under_locks
         && shared.state.lock().policy.in_flight().count() > 0;
     let _ = contain(|| {
-        if saved.saves_cache && saved.unsaved.load(Relaxed) > 0 && !may_block {
+        if saved.saves_cache && !may_block {
             saved.save_cache(factory);
         }
         if !saved.store.close(shared.time_until(deadline) * 3 / 4) {

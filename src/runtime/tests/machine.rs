@@ -221,6 +221,39 @@ fn what_was_given_up_on_in_a_long_outage_is_built_when_it_is_submitted_again() {
 }
 
 #[test]
+fn the_drivers_cache_is_saved_at_shutdown_although_the_janitor_was_about_to() {
+    struct Blocks(Arc<RwLock<()>>);
+    impl Drop for Blocks {
+        fn drop(&mut self) {
+            drop(self.0.read());
+        }
+    }
+    let (folder, gate) = (tempfile::tempdir().unwrap(), Arc::<RwLock<()>>::default());
+    let mock = Arc::new(MockDriver::new(Model::new(Persona::Plain)));
+    let config = Config {
+        state_dir: Some(folder.path().into()),
+        ..config(1)
+    };
+    let hooks = Hooks {
+        speed: 100.0,
+        ..hooks()
+    };
+    let precompiler = Precompiler::with_hooks(mock.device(), config, hooks).unwrap();
+    let (closed, blocks) = (gate.write(), Blocks(gate.clone()));
+    // It takes long enough to be worth saving, and dropping it holds the janitor up.
+    precompiler.prewarm(closure(&mock, words(1, false), move || {
+        let _ = &blocks;
+        sleep(A_WHILE);
+    }));
+    assert!(precompiler.wait_for_all(LONG));
+    precompiler.shutdown(A_WHILE).unwrap_err();
+    let is_cache = |path: std::path::PathBuf| path.extension() == Some("cache".as_ref());
+    eventually(|| crate::disk::folder::files_named(folder.path(), "device").any(is_cache));
+    drop(closed);
+    shut_down_cleanly(&precompiler, &mock);
+}
+
+#[test]
 fn giants_reserve_their_memory_before_a_reading_shows_it() {
     let config = Config {
         goal: Goal::FinishAll,
