@@ -1,10 +1,11 @@
 //! Opens the device that an archive needs, while another thread reads the archive.
 
 use std::error::Error;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
+use crossbeam_channel::{Receiver, bounded, unbounded};
 use vk_precompile::archive::{Archive, Recorded};
 use vk_precompile::ash::vk::{DescriptorType, ShaderStageFlags};
 use vk_precompile::cost::Compiler;
@@ -26,11 +27,11 @@ pub fn open(
     archive: Archive,
     pipelines: impl Iterator<Item = Entry> + Send + 'static,
     is_all: bool,
-) -> Result<(Device, mpsc::Receiver<Entry>), Box<dyn Error>> {
-    let (send_started, started) = mpsc::channel();
-    let (send_features, features) = mpsc::channel();
-    let (send_no_rays, no_rays) = mpsc::channel();
-    let (send_pipeline, read) = mpsc::channel();
+) -> Result<(Device, Receiver<Entry>), Box<dyn Error>> {
+    let (send_started, started) = bounded(1);
+    let (send_features, features) = bounded(1);
+    let (send_no_rays, no_rays) = bounded(1);
+    let (send_pipeline, read) = unbounded();
     let is_searching = Arc::new(AtomicBool::new(is_all));
     let searches = is_searching.clone();
     std::thread::Builder::new().spawn(move || {

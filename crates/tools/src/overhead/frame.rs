@@ -55,7 +55,7 @@ pub fn blocked_dispatch(device: &Device) -> Result<[Duration; 2]> {
     let background = 2_000 * precompiler.config().workers.unwrap_or(1) as u64;
     (1..background).for_each(|seed| precompiler.prewarm(compute(seed, 30_000)));
 
-    let (times, own_time) = std::sync::mpsc::channel();
+    let (times, own_time) = crossbeam_channel::unbounded();
     let mut overheads = Vec::new();
     for key in 0..DISPATCHES as u64 {
         let program = Program::new(Shader::compute(background + key, 400).spirv());
