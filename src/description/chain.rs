@@ -43,7 +43,7 @@ macro_rules! extensions {
             pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
 
             /// The structure's `sType`.
-            pub fn structure_type(&self) -> vk::StructureType {
+            pub(crate) fn structure_type(&self) -> vk::StructureType {
                 match self {
                     $(Self::$name(_) => <$name as Member>::Raw::STRUCTURE_TYPE,)*
                 }

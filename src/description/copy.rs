@@ -133,7 +133,7 @@ impl Registry {
     }
 
     /// [`forget`](Self::forget), for a handle whose type is known only at run time.
-    pub fn forget_raw(&self, kind: vk::ObjectType, handle: u64) {
+    pub(crate) fn forget_raw(&self, kind: vk::ObjectType, handle: u64) {
         // Dropped outside the lock: a translator's captures may call back.
         let _forgotten = self.0.write().remove(&(kind, handle));
     }

@@ -200,7 +200,7 @@ impl Graphics {
     }
 
     /// The states that are set while drawing.
-    pub fn dynamic_states(&self) -> &[vk::DynamicState] {
+    pub(crate) fn dynamic_states(&self) -> &[vk::DynamicState] {
         self.dynamic.as_ref().map_or(&[], |dynamic| &dynamic.states)
     }
 

@@ -61,6 +61,7 @@ pub use stage::{Module, Specialization, Stage};
 
 /// Why a create info or an archive's entry gave no usable description.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
 pub enum Unreadable {
     /// It may be valid, but uses something that descriptions cannot hold.
     #[error("unsupported: {0}")]

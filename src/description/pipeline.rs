@@ -39,6 +39,7 @@ pub struct Description {
 
 /// All of a pipeline but its stages and its layout.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum State {
     /// A graphics or mesh pipeline's.
     Graphics(Box<Graphics>),
@@ -189,7 +190,7 @@ impl Description {
     }
 
     /// The create flags in force: those of a chained [`Flags2`](super::Flags2), or else its own.
-    pub fn flags(&self) -> vk::PipelineCreateFlags2KHR {
+    pub(crate) fn flags(&self) -> vk::PipelineCreateFlags2KHR {
         let own = match self.state() {
             State::Graphics(state) => state.flags,
             State::Compute(state) => state.flags,
@@ -199,7 +200,7 @@ impl Description {
     }
 
     /// The structures chained to the pipeline itself.
-    pub fn next(&self) -> &[Extension] {
+    pub(crate) fn next(&self) -> &[Extension] {
         match self.state() {
             State::Graphics(state) => &state.next,
             State::Compute(state) => &state.next,

@@ -224,11 +224,6 @@ impl Compiler {
         self.service.retire();
     }
 
-    /// The machine's memory that running requests leave free.
-    pub fn available_bytes(&self) -> u64 {
-        self.service.available_bytes()
-    }
-
     /// Compiles that are running, or waiting for a lock or a connection.
     pub fn in_flight(&self) -> usize {
         self.service.calls_in_flight()

@@ -16,6 +16,7 @@ use super::service::{Call, CallError, CallId, Home, Service, Tally};
 
 /// What a driver on the model has done so far. Its times are real seconds.
 #[derive(Clone, Copy, Debug, serde::Serialize)]
+#[non_exhaustive]
 pub struct Report {
     /// The service's counts.
     #[serde(flatten)]
@@ -101,10 +102,6 @@ impl LiveService {
 
     pub fn forget(&self, home: Home) {
         self.state.lock().service.forget(home);
-    }
-
-    pub fn available_bytes(&self) -> u64 {
-        self.state.lock().service.available_bytes()
     }
 
     pub fn calls_in_flight(&self) -> usize {

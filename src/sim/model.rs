@@ -6,6 +6,7 @@ use super::machine::{Machine, ProgramCost};
 
 /// The driver that the model passes itself off as.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Persona {
     /// MoltenVK, with its locks, its failed libraries and its error messages.
     MoltenVk,
@@ -15,6 +16,7 @@ pub enum Persona {
 
 /// One pipeline that is about to be compiled.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub struct Compile<'a> {
     /// How many compiles began before it.
     pub index: u64,
@@ -26,6 +28,7 @@ pub struct Compile<'a> {
 
 /// Something that goes wrong with a compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Fault {
     /// Its first request kills the service, and every compile that is running with it.
     ServiceDies,

@@ -10,6 +10,7 @@ use crate::vulkan::DriverKind;
 /// A way to schedule a start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Preset {
     /// One shared cache, a thread for each CPU, submission order; the title when all is done.
     Fifo,

@@ -13,6 +13,7 @@ use super::machine::{Machine, ProgramCost, cost_factor, geometric, log_normal, n
 /// A game's first start on some machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
 pub enum Scenario {
     /// 42,000 pipelines from 38,809 programs, 24 of them giants, with 64 GB.
     OpenWorld,

@@ -63,6 +63,7 @@ pub(super) type CallId = usize;
 
 /// What the service has done so far.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[non_exhaustive]
 pub struct Tally {
     /// Pipelines built.
     pub pipelines: u64,

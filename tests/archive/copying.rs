@@ -169,7 +169,7 @@ fn dangling_info<'a>(
 fn graphics_state(registry: &Registry, info: &vk::GraphicsPipelineCreateInfo) -> Graphics {
     match unsafe { registry.graphics(info) }.unwrap().state() {
         State::Graphics(state) => Graphics::clone(state),
-        State::Compute(_) => unreachable!(),
+        _ => unreachable!(),
     }
 }
 

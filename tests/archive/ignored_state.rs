@@ -306,7 +306,7 @@ fn the_driver_still_gets_the_hosts_values() {
     let modes = [vk::CullModeFlags::BACK, vk::CullModeFlags::FRONT];
     let kept = modes.map(culling).each_ref().map(|it| match it.state() {
         State::Graphics(state) => state.rasterization.as_ref().unwrap().cull_mode,
-        State::Compute(_) => unreachable!(),
+        _ => unreachable!(),
     });
     assert_eq!(kept, modes);
 }

@@ -207,7 +207,7 @@ pub fn isolated<V: Into<OsString>>(
 }
 
 /// The path in an environment variable that an ignored test needs.
-pub fn required_path(variable: &str) -> PathBuf {
+fn required_path(variable: &str) -> PathBuf {
     let path = std::env::var_os(variable).unwrap_or_else(|| panic!("this test needs {variable}"));
     assert!(
         std::fs::exists(&path).unwrap(),

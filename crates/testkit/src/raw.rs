@@ -63,7 +63,7 @@ pub fn layout(hash: u64) -> Vec<u8> {
     document(3, "pipelineLayouts", hash, json!({ "flags": 0 }))
 }
 
-pub fn compute_body(module: u64, layout: u64) -> Value {
+fn compute_body(module: u64, layout: u64) -> Value {
     json!({
         "flags": 0, "layout": hex(layout), "basePipelineHandle": hex(0), "basePipelineIndex": -1,
         "stage": { "flags": 0, "stage": 32, "module": hex(module), "name": "main" },

@@ -57,7 +57,7 @@ impl Inspect {
                     tracing::warn!("{name}: {reason}");
                     match reason {
                         Unreadable::Unsupported(_) => unsupported += 1,
-                        Unreadable::Damaged(_) => damaged += 1,
+                        _ => damaged += 1,
                     }
                 }
             }

@@ -232,8 +232,8 @@ impl Run<'_> {
                 tracing::info!("{name:?} is unsupported: {reason:?}");
                 self.tally.unsupported += 1;
             }
-            Err(Unreadable::Damaged(reason)) => {
-                tracing::warn!("{name:?} failed: {reason:?}");
+            Err(reason) => {
+                tracing::warn!("{name:?} failed: {:?}", reason.to_string());
                 self.tally.failed += 1;
             }
         }

@@ -68,9 +68,6 @@ pub struct MockDriver {
 }
 
 impl MockDriver {
-    /// The `vkGetInstanceProcAddr` of every mock. Their handles come from [`Self::handles`].
-    pub const GET_INSTANCE_PROC_ADDR: vk::PFN_vkGetInstanceProcAddr = calls::proc_addr;
-
     /// Starts a driver.
     pub fn new(model: Model) -> Self {
         static LAST: AtomicU64 = AtomicU64::new(0);
@@ -81,7 +78,7 @@ impl MockDriver {
         });
         DRIVERS.write().insert(number, Arc::clone(&driver));
         let functions = ash::StaticFn {
-            get_instance_proc_addr: Self::GET_INSTANCE_PROC_ADDR,
+            get_instance_proc_addr: calls::proc_addr,
         };
         // SAFETY: the mock's functions live for good, and take any handle.
         unsafe {
@@ -97,18 +94,9 @@ impl MockDriver {
         }
     }
 
-    /// The raw handles, for a host that goes through the C interface.
-    pub fn handles(&self) -> (vk::Instance, vk::PhysicalDevice, vk::Device) {
-        (
-            self.instance.handle(),
-            Handle::from_raw(self.number),
-            self.raw.handle(),
-        )
-    }
-
     /// The device as a host would wrap it, with debug utils and every core feature enabled.
     pub fn device(&self) -> Device {
-        let (_, physical, _) = self.handles();
+        let physical = vk::PhysicalDevice::from_raw(self.number);
         let application = vk::ApplicationInfo::default().api_version(vk::API_VERSION_1_3);
         let extensions = [ash::ext::debug_utils::NAME.as_ptr()];
         let instance_info = vk::InstanceCreateInfo::default()
@@ -168,7 +156,7 @@ impl MockDriver {
         }
     }
 
-    /// The model behind it: its counts, its memory, and a way to kill its service.
+    /// The model behind it: its counts, and a way to kill its service.
     pub fn compiler(&self) -> &Compiler {
         &self.driver.compiler
     }
