@@ -12,7 +12,7 @@ use super::key::Hasher;
 use super::member::Member;
 
 /// No valid chain is this long, since no structure may repeat; a cyclic one is.
-const LONGEST_CHAIN: usize = 256;
+const LONGEST_CHAIN: usize = 4096;
 
 /// Chained structures that change nothing in the pipeline. A stage's module is read elsewhere.
 const NOT_STATE: [vk::StructureType; 4] = [
@@ -103,7 +103,7 @@ macro_rules! find {
         })
     };
 }
-pub(super) use find;
+pub(crate) use find;
 
 pub(super) fn is_library(kind: vk::StructureType) -> bool {
     kind == vk::StructureType::GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT
@@ -151,21 +151,31 @@ pub(super) fn lower(
     Ok(next.cast())
 }
 
-/// The structures of a host's chain.
+/// The structures of a chain in Vulkan's form.
 ///
 /// # Safety
 /// `first` must be null or the start of a chain that outlives the iterator.
-pub(super) unsafe fn walk(
+pub(crate) unsafe fn walk<'a>(
     first: *const c_void,
-) -> impl Iterator<Item = (vk::StructureType, *const c_void)> {
-    let mut next = first.cast::<vk::BaseInStructure>();
+) -> impl Iterator<Item = (vk::StructureType, *mut vk::BaseOutStructure<'a>)> {
+    let mut next = first.cast::<vk::BaseOutStructure>().cast_mut();
     std::iter::from_fn(move || {
-        // SAFETY: the caller's promise.
-        let (header, whole) = (unsafe { next.as_ref() }?, next.cast());
+        // SAFETY: every link of a valid chain starts with this header.
+        let (header, link) = (unsafe { next.as_ref() }?, next);
         next = header.p_next;
-        Some((header.s_type, whole))
+        Some((header.s_type, link))
     })
     .take(LONGEST_CHAIN)
+}
+
+/// The first `T` of a chain in Vulkan's form, or null.
+///
+/// # Safety
+/// `first` must be null or the start of a valid chain.
+pub(crate) unsafe fn find_raw<T: TaggedStructure>(first: *const c_void) -> *mut T {
+    // SAFETY: the caller's promise.
+    let found = unsafe { walk(first) }.find(|(kind, _)| *kind == T::STRUCTURE_TYPE);
+    found.map_or(std::ptr::null_mut(), |(_, link)| link.cast())
 }
 
 /// # Safety
@@ -178,7 +188,7 @@ pub(super) unsafe fn copy(
     unsafe {
         walk(first)
             .filter(|(kind, _)| !NOT_STATE.contains(kind))
-            .map(|(kind, raw)| Extension::copy(kind, raw, from))
+            .map(|(kind, raw)| Extension::copy(kind, raw.cast(), from))
             .collect()
     }
 }

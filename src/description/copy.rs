@@ -222,10 +222,9 @@ impl Registry {
         // SAFETY: the caller's promise; the sType says what the chained structure is.
         unsafe {
             let mut stage: Stage = self.copy(info, Usage::default())?;
-            let chained = chain::walk(info.p_next)
-                .find(|(kind, _)| *kind == vk::StructureType::SHADER_MODULE_CREATE_INFO);
-            if let Some((_, module)) = chained.filter(|_| info.module.is_null()) {
-                stage.module = copy_code(&*module.cast())?.into();
+            let chained = chain::find_raw::<vk::ShaderModuleCreateInfo>(info.p_next).as_ref();
+            if let Some(module) = chained.filter(|_| info.module.is_null()) {
+                stage.module = copy_code(module)?.into();
             }
             if let Some(constants) = &mut stage.specialization {
                 clear_padding(constants);

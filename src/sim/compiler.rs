@@ -12,6 +12,7 @@ use super::machine::{Machine, ProgramCost};
 use super::model::{Compile, Fault, Model, Persona};
 use super::service::{Call, CallError, Doom, Home, Stage, Step};
 use crate::description::Program;
+use crate::description::chain::find_raw;
 
 /// Turns a driver's Vulkan calls into calls on the modelled service, and its failures into
 /// MoltenVK's messages.
@@ -195,13 +196,13 @@ impl Compiler {
         // SAFETY: the caller's promise.
         unsafe {
             if let Some(out) =
-                find::<vk::PhysicalDeviceDriverProperties>(properties.p_next).as_mut()
+                find_raw::<vk::PhysicalDeviceDriverProperties>(properties.p_next).as_mut()
             {
                 (out.driver_id, out.driver_name, out.driver_info) =
                     (id, driver.driver_name, driver.driver_info);
             }
             if let Some(out) =
-                find::<vk::PhysicalDeviceVulkan12Properties>(properties.p_next).as_mut()
+                find_raw::<vk::PhysicalDeviceVulkan12Properties>(properties.p_next).as_mut()
             {
                 (out.driver_id, out.driver_name, out.driver_info) =
                     (id, driver.driver_name, driver.driver_info);
@@ -247,7 +248,7 @@ impl Compiler {
         stage: &vk::PipelineShaderStageCreateInfo,
     ) -> Option<Stage> {
         // SAFETY: a valid stage has a valid chain, which holds the code if it has no module.
-        let inline = unsafe { find::<vk::ShaderModuleCreateInfo>(stage.p_next).as_ref() };
+        let inline = unsafe { find_raw::<vk::ShaderModuleCreateInfo>(stage.p_next).as_ref() };
         let module = stage.module.as_raw();
         let (program, cost) = match inline {
             // SAFETY: as above.
@@ -285,22 +286,6 @@ impl Compiler {
         }
         vk::Result::ERROR_INITIALIZATION_FAILED
     }
-}
-
-/// The first `T` in a chain, or null.
-///
-/// # Safety
-///
-/// `chain` is null or a valid Vulkan structure chain.
-pub(super) unsafe fn find<T: vk::TaggedStructure>(chain: *const std::ffi::c_void) -> *mut T {
-    let mut next = chain.cast::<vk::BaseOutStructure>().cast_mut();
-    // SAFETY: the caller's promise.
-    unsafe {
-        while !next.is_null() && (*next).s_type != T::STRUCTURE_TYPE {
-            next = (*next).p_next;
-        }
-    }
-    next.cast()
 }
 
 /// A create-info of one pipeline.

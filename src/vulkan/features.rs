@@ -7,6 +7,7 @@ use ash::vk;
 
 use super::registry::{FeatureStructure, REGISTRY};
 use super::support::Names;
+use crate::description::chain::walk;
 
 const HEADER: usize = size_of::<vk::BaseOutStructure>();
 
@@ -54,23 +55,6 @@ impl FeatureChain {
     }
 }
 
-/// The structures of a `pNext` chain.
-///
-/// # Safety
-/// `first` is null or starts a valid chain that outlives the iterator.
-pub(super) unsafe fn links<'a>(
-    first: *const c_void,
-) -> impl Iterator<Item = (vk::StructureType, *mut vk::BaseOutStructure<'a>)> {
-    let mut next = first.cast::<vk::BaseOutStructure>().cast_mut();
-    std::iter::from_fn(move || {
-        let link = next;
-        // SAFETY: every link of a valid chain starts with this header.
-        let header = unsafe { link.as_ref()? };
-        next = header.p_next;
-        Some((header.s_type, link))
-    })
-}
-
 /// The names of the features that are on in a chain.
 ///
 /// # Safety
@@ -78,7 +62,7 @@ pub(super) unsafe fn links<'a>(
 pub(super) unsafe fn named(first: *const c_void) -> Vec<&'static str> {
     let mut on = Vec::new();
     // SAFETY: the caller's promise.
-    for (s_type, link) in unsafe { links(first) } {
+    for (s_type, link) in unsafe { walk(first) } {
         if let Some(structure) = REGISTRY
             .feature_structures
             .iter()

@@ -6,8 +6,8 @@ use ash::{ext, khr, vk};
 
 use super::Device;
 use super::device::Shared;
-use super::features::links;
 use super::support::{Names, Physical, extension_names, listed, requested_version};
+use crate::description::chain::walk;
 
 /// Turning MoltenVK's wider compiling on has crashed the AMD GPUs of Intel Macs.
 pub(super) const APPLE_SILICON: bool = cfg!(all(target_os = "macos", target_arch = "aarch64"));
@@ -123,7 +123,7 @@ impl Setup {
         if apple_silicon
             && std::env::var_os("MVK_CONFIG_SHOULD_MAXIMIZE_CONCURRENT_COMPILATION").is_none()
             // SAFETY: the caller promises a valid chain.
-            && !unsafe { links(info.p_next) }.any(|(s_type, _)| s_type == settings.s_type)
+            && !unsafe { walk(info.p_next) }.any(|(s_type, _)| s_type == settings.s_type)
             && extensions.enable(ext::layer_settings::NAME)
         {
             info = info.push_next(&mut settings);
@@ -196,7 +196,7 @@ impl Setup {
 
         let mut subset = vk::PhysicalDevicePortabilitySubsetFeaturesKHR::default();
         // SAFETY: the caller promises a valid chain.
-        let has_subset = unsafe { links(info.p_next) }.any(|(s_type, _)| s_type == subset.s_type);
+        let has_subset = unsafe { walk(info.p_next) }.any(|(s_type, _)| s_type == subset.s_type);
         if extensions.enable(khr::portability_subset::NAME) && !has_subset {
             // Without this structure its features count as off, though they are core Vulkan.
             subset = gpu.feature();
@@ -251,7 +251,7 @@ unsafe fn cache_control_flag<'a>(info: &vk::DeviceCreateInfo<'_>) -> Option<&'a 
     type InCore<'a> = vk::PhysicalDeviceVulkan13Features<'a>;
     // SAFETY: the chain is valid and writable, and each link is what its `sType` says.
     unsafe {
-        links(info.p_next).find_map(|(s_type, link)| match s_type {
+        walk(info.p_next).find_map(|(s_type, link)| match s_type {
             vk::StructureType::PHYSICAL_DEVICE_PIPELINE_CREATION_CACHE_CONTROL_FEATURES => {
                 Some(&mut (*link.cast::<OwnStructure>()).pipeline_creation_cache_control)
             }

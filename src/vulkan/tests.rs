@@ -10,9 +10,10 @@ use std::ffi::{CStr, c_char, c_void};
 use ash::vk::{self, Handle};
 use ash::{ext, khr};
 
-use super::features::{links, named};
+use super::features::named;
 use super::support::listed;
 use super::{Device, DriverKind, ErrorKind, Headless, Setup};
+use crate::description::chain::walk;
 
 const FAILED: vk::Result = vk::Result::ERROR_INITIALIZATION_FAILED;
 const GPUS: [vk::PhysicalDeviceType; 2] = [
@@ -99,7 +100,7 @@ driver! {
     fn vkCreateInstance(info: &vk::InstanceCreateInfo, _: Unused, out: *mut vk::Instance) -> vk::Result {
         see(format!("{:?}", info.flags));
         see_all(info.pp_enabled_extension_names, info.enabled_extension_count);
-        for (_, link) in links(info.p_next) {
+        for (_, link) in walk(info.p_next) {
             let setting = *(*link.cast::<vk::LayerSettingsCreateInfoEXT>()).p_settings;
             let (layer, name) = (CStr::from_ptr(setting.p_layer_name), CStr::from_ptr(setting.p_setting_name));
             see(format!("{layer:?} {name:?} {}x{}", setting.value_count, *setting.p_values.cast::<u32>()));
@@ -132,7 +133,7 @@ driver! {
         *out = properties.api_version(vk::API_VERSION_1_2).driver_version(10402);
     }
     fn vkGetPhysicalDeviceProperties2(_: Unused, chain: *const c_void) {
-        for (s_type, link) in links(chain) {
+        for (s_type, link) in walk(chain) {
             if s_type == vk::StructureType::PHYSICAL_DEVICE_DRIVER_PROPERTIES {
                 (*link.cast::<vk::PhysicalDeviceDriverProperties>()).driver_id = vk::DriverId::MOLTENVK;
             }
@@ -143,7 +144,7 @@ driver! {
     }
     fn vkGetPhysicalDeviceFeatures2(_: Unused, chain: *const c_void) {
         // The first feature of each structure.
-        links(chain).for_each(|(_, link)| *link.add(1).cast() = vk::TRUE);
+        walk(chain).for_each(|(_, link)| *link.add(1).cast() = vk::TRUE);
     }
     fn vkEnumerateDeviceExtensionProperties(_: Unused, _: Unused, count: *mut u32, out: *mut vk::ExtensionProperties) -> vk::Result {
         // The swapchain needs a surface, which this instance lacks.

@@ -1,11 +1,11 @@
 //! What the mock device says that it can do: Vulkan 1.3 with every core feature and format.
 
-use std::ffi::c_char;
+use std::ffi::{c_char, c_void};
 
 use ash::vk::{self, Handle};
 
 use super::driver;
-use crate::sim::compiler::find;
+use crate::description::chain::find_raw;
 
 pub(super) unsafe extern "system" fn properties(
     _: vk::PhysicalDevice,
@@ -29,7 +29,8 @@ pub(super) unsafe extern "system" fn properties2(
     // SAFETY: Vulkan's rules give a valid `out` with a valid chain.
     unsafe {
         properties(physical, &raw mut (*out).properties);
-        if let Some(subgroup) = find::<vk::PhysicalDeviceSubgroupProperties>((*out).p_next).as_mut()
+        if let Some(subgroup) =
+            find_raw::<vk::PhysicalDeviceSubgroupProperties>((*out).p_next).as_mut()
         {
             subgroup.subgroup_size = 32;
             subgroup.supported_stages = vk::ShaderStageFlags::ALL;
@@ -53,18 +54,14 @@ pub(super) unsafe extern "system" fn features2(
     physical: vk::PhysicalDevice,
     out: *mut vk::PhysicalDeviceFeatures2,
 ) {
-    let header = size_of::<vk::BaseOutStructure>();
     // SAFETY: Vulkan's rules give a valid chain, and these hold only booleans after their header.
     unsafe {
         features(physical, &raw mut (*out).features);
         let chain = (*out).p_next;
-        set_all(find::<vk::PhysicalDeviceVulkan11Features>(chain), header);
-        set_all(find::<vk::PhysicalDeviceVulkan12Features>(chain), header);
-        set_all(find::<vk::PhysicalDeviceVulkan13Features>(chain), header);
-        set_all(
-            find::<vk::PhysicalDevicePipelineCreationCacheControlFeatures>(chain),
-            header,
-        );
+        set_all_in::<vk::PhysicalDeviceVulkan11Features>(chain);
+        set_all_in::<vk::PhysicalDeviceVulkan12Features>(chain);
+        set_all_in::<vk::PhysicalDeviceVulkan13Features>(chain);
+        set_all_in::<vk::PhysicalDevicePipelineCreationCacheControlFeatures>(chain);
     }
 }
 
@@ -98,6 +95,12 @@ pub(super) unsafe extern "system" fn instance_version(out: *mut u32) -> vk::Resu
     // SAFETY: Vulkan's rules give a valid `out`.
     unsafe { out.write(vk::API_VERSION_1_3) };
     vk::Result::SUCCESS
+}
+
+/// Sets every boolean of the `T` in a chain, if it has one.
+unsafe fn set_all_in<T: vk::TaggedStructure>(chain: *const c_void) {
+    // SAFETY: the caller has a valid chain, and knows that only booleans follow `T`'s header.
+    unsafe { set_all(find_raw::<T>(chain), size_of::<vk::BaseOutStructure>()) }
 }
 
 /// Sets every boolean from `offset` on, unless `features` is null.

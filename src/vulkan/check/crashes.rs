@@ -4,7 +4,8 @@ use ash::vk::{DynamicState as D, ShaderStageFlags as S};
 
 use super::program::entry_point;
 use super::{Checked, Checker, Code, Unreadable, in_words, within};
-use crate::description::{Description, Extension, Graphics, Pass, State};
+use crate::description::chain::find;
+use crate::description::{Description, Graphics, Pass, State};
 use crate::vulkan::DriverKind;
 
 // Drivers keep these in arrays of a fixed size, which may be larger than the limit that they state.
@@ -110,10 +111,7 @@ fn color_slots(state: &Graphics) -> usize {
     let in_pass = match state.render_pass.get() {
         Some(Pass::One(pass)) => (pass.subpasses.iter().map(|s| s.color_attachments.len())).max(),
         Some(Pass::Two(pass)) => (pass.subpasses.iter().map(|s| s.color_attachments.len())).max(),
-        None => state.next.iter().find_map(|extension| match extension {
-            Extension::Rendering(rendering) => Some(rendering.color_attachment_formats.len()),
-            _ => None,
-        }),
+        None => find!(state.next, Rendering).map(|it| it.color_attachment_formats.len()),
     };
     let blended = (state.color_blend.as_ref()).map(|blend| blend.attachments.len());
     in_pass.max(blended).unwrap_or(0)

@@ -3,7 +3,8 @@
 use ash::vk::{self, DescriptorBindingFlags as B, DescriptorType as T};
 
 use super::{Checked, Checker, within};
-use crate::description::{Binding, Extension, PipelineLayout, Sampler, SetLayout};
+use crate::description::chain::find;
+use crate::description::{Binding, PipelineLayout, Sampler, SetLayout};
 
 impl Checker<'_> {
     pub(super) fn pipeline_layout(&self, layout: &PipelineLayout) -> Checked {
@@ -100,11 +101,9 @@ impl Checker<'_> {
                 .filter_map(|sampler| sampler.get());
             samplers.try_for_each(|sampler| self.sampler(sampler))?;
         }
-        set.next.iter().try_for_each(|extension| match extension {
-            Extension::BindingFlags(all) => (set.bindings.iter().zip(&all.binding_flags))
-                .try_for_each(|(binding, &flags)| self.binding_flags(binding, flags)),
-            _ => Ok(()),
-        })
+        let flags = find!(set.next, BindingFlags).map_or(&[][..], |all| &all.binding_flags);
+        (set.bindings.iter().zip(flags))
+            .try_for_each(|(binding, &flags)| self.binding_flags(binding, flags))
     }
 
     fn binding_flags(&self, binding: &Binding, flags: B) -> Checked {
