@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use ash::vk;
 use smallvec::smallvec;
 
-use super::scenario::{Game, GameProgram, Looks};
+use super::scenario::{Game, GameProgram};
 use super::start::{Host, Start};
 use super::{MockDriver, Model, Persona, Preset, ProgramCost};
 use crate::cost::Analysis;
 use crate::description::Program;
+use crate::generate;
+use crate::policy::ProgramFacts;
 use crate::runtime::Hooks;
 use crate::{Config, Goal, Need, Precompiler, Request};
-
-use crate::generate;
 
 /// The mean compile sleeps for a tenth of a second, against which a busy machine's delays are small.
 const SPEED: f64 = 0.8;
@@ -38,10 +38,10 @@ fn small_game() -> (Game, Vec<Program>) {
         };
         let words = generate::Shader::compute(index as u64, words).spirv();
         let analysis = Analysis::of(&words).unwrap();
-        let looks = Looks {
+        let facts = ProgramFacts {
             words: analysis.words(),
-            weight: 0.0,
             seconds: analysis.seconds(&[]),
+            ..ProgramFacts::default()
         };
         let cost = if index % 10 == 0 {
             cost.specialized()
@@ -50,7 +50,7 @@ fn small_game() -> (Game, Vec<Program>) {
         };
         programs.push(GameProgram {
             cost,
-            looks,
+            facts,
             translation: Duration::ZERO,
         });
         code.push(Program::new(words));

@@ -8,6 +8,7 @@ use super::machine::{Machine, ProgramCost};
 
 /// Sums the requests that any schedule must make: each library once, and each pipeline's
 /// specializations and state compile.
+#[derive(Default)]
 pub(super) struct Bound {
     machine: Machine,
     programs: FxHashSet<u64>,
@@ -23,12 +24,7 @@ impl Bound {
     pub fn new(machine: Machine) -> Self {
         Self {
             machine,
-            programs: FxHashSet::default(),
-            work_s: 0.0,
-            byte_seconds: 0.0,
-            exclusive_s: 0.0,
-            specialization_s: 0.0,
-            longest_s: 0.0,
+            ..Self::default()
         }
     }
 

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::live::{LiveService, Report};
 use super::machine::{Machine, ProgramCost};
 use super::model::{Compile, Fault, Model, Persona};
-use super::service::{Call, CallError, Doom, Home, Stage, Step};
+use super::service::{Call, CallError, Home, Stage, Step};
 use crate::description::Program;
 use crate::description::chain::find_raw;
 
@@ -119,7 +119,7 @@ impl Compiler {
             .filter_map(|stage| unsafe { self.read_stage(cache, stage) });
         let mut call = Call {
             stages: found.collect(),
-            doom: None,
+            fault: None,
         };
         let programs: Vec<u64> = call.stages.iter().map(|stage| stage.program).collect();
         let index = self.compiles.fetch_add(1, Ordering::Relaxed);
@@ -137,20 +137,19 @@ impl Compiler {
             )
         };
 
-        call.doom = match (self.model.faults)(&Compile {
+        call.fault = (self.model.faults)(&Compile {
             index,
             programs: &programs,
             cache,
-        }) {
-            None => None,
-            Some(Fault::ServiceDies) => Some(Doom::Crash),
-            Some(Fault::Hangs) => Some(Doom::Hang),
+        });
+        match call.fault {
+            None | Some(Fault::ServiceDies | Fault::Hangs) => {}
             Some(Fault::Returns(code)) => return Err(code),
             Some(Fault::Refused) => {
                 let cause = "Shader library compile failed (Error code 3):\nprogram_source:1:1: error: refused by the model.";
                 return Err(self.fail(&[cause.into(), no_function()]));
             }
-        };
+        }
         self.service.call(&call).map_err(|error| {
             if self.model.persona == Persona::Plain {
                 call.stages

@@ -13,7 +13,7 @@ pub(super) const LIBRARY_S: f64 = 0.097;
 pub(super) const STATE_S: f64 = 0.079;
 /// Sigma of the log-normal cost, at which a tenth of the programs take 60% of the time.
 pub(super) const COST_SIGMA: f64 = 1.535;
-/// The dearest ordinary program against the mean: about 30 s, half of the cheapest giant.
+/// The costliest ordinary program against the mean: about 30 s, half of the cheapest giant.
 pub(super) const COST_CAP: f64 = 170.0;
 /// Correlation of the logarithms of estimate and cost that gives a rank correlation of 0.73.
 pub(super) const ESTIMATE_CORRELATION: f64 = 0.746;

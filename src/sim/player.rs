@@ -17,6 +17,7 @@ pub(super) struct Stall {
     pub waited: Duration,
 }
 
+#[derive(Default)]
 pub(super) struct Player<'a> {
     play: &'a [Use],
     /// When play would have begun had nothing blocked it since. `None` before the title.
@@ -31,11 +32,7 @@ impl<'a> Player<'a> {
     pub fn new(play: &'a [Use]) -> Self {
         Self {
             play,
-            origin: None,
-            blocked: None,
-            first_frame: None,
-            late: 0,
-            stalls: Vec::new(),
+            ..Self::default()
         }
     }
 

@@ -9,6 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::bound::Bound;
 use super::constants::*;
 use super::machine::{Machine, ProgramCost, cost_factor, geometric, log_normal, normal};
+use crate::policy::ProgramFacts;
 
 /// A game's first start on some machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,19 +24,12 @@ pub enum Scenario {
     SmallLaptop,
 }
 
-/// What reading a program's SPIR-V tells a scheduler.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Looks {
-    pub words: u32,
-    pub weight: f32,
-    pub seconds: f32,
-}
-
 #[derive(Clone, Copy, Debug)]
 pub(super) struct GameProgram {
     /// Hidden from the policy.
     pub cost: ProgramCost,
-    pub looks: Looks,
+    /// What reading its SPIR-V tells the policy.
+    pub facts: ProgramFacts,
     pub translation: Duration,
 }
 
@@ -109,7 +103,7 @@ impl Game {
 
     pub fn is_giant(&self, pipeline: usize) -> bool {
         self.programs_of(pipeline)
-            .any(|program| program.looks.words >= GIANT_WORDS)
+            .any(|program| program.facts.words >= GIANT_WORDS)
     }
 
     /// The bound on building these pipelines.
@@ -189,7 +183,7 @@ fn variants(scale: usize, rng: &mut Rng) -> Game {
     pipelines.resize_with(13_492 * scale, popular);
     let mut game = Game::new(programs, pipelines, rng);
 
-    // A few dear programs with many states would otherwise move the mean state compile far.
+    // A few costly programs with many states would otherwise move the mean state compile far.
     let state_of =
         |pipeline| ProgramCost::state_of(game.programs_of(pipeline).map(|program| &program.cost)).0;
     let mean =
@@ -205,19 +199,20 @@ pub(super) fn ordinary_programs(count: usize, rng: &mut Rng) -> Vec<GameProgram>
     let mean = draws.iter().map(|&draw| cost_factor(draw)).sum::<f64>() / count as f64;
     let program = |draw: f64| {
         let cost = ProgramCost::times_mean(cost_factor(draw) / mean);
-        let seen = ESTIMATE_CORRELATION * draw + estimate_noise(rng);
-        let words = (MEDIAN_WORDS * seen.exp()).clamp(100.0, f64::from(GIANT_WORDS - 1));
-        let seconds = ESTIMATE_MEAN_S * log_normal(COST_SIGMA * ESTIMATE_CORRELATION, seen);
+        // The draw as it shows in the size and the estimate, which follow the cost only loosely.
+        let apparent = ESTIMATE_CORRELATION * draw + estimate_noise(rng);
+        let words = (MEDIAN_WORDS * apparent.exp()).clamp(100.0, f64::from(GIANT_WORDS - 1));
+        let seconds = ESTIMATE_MEAN_S * log_normal(COST_SIGMA * ESTIMATE_CORRELATION, apparent);
         GameProgram::new(
             if rng.f64() < SPECIALIZED_SHARE {
                 cost.specialized()
             } else {
                 cost
             },
-            Looks {
+            ProgramFacts {
                 words: words as u32,
-                weight: 0.0,
                 seconds: seconds as f32,
+                ..ProgramFacts::default()
             },
         )
     };
@@ -227,14 +222,16 @@ pub(super) fn ordinary_programs(count: usize, rng: &mut Rng) -> Vec<GameProgram>
 /// A giant whose time lies `rank` of the way through the giants' range.
 fn giant(rank: f64, gib: Range<f64>, weight: Range<f64>, rng: &mut Rng) -> GameProgram {
     // A uniform rank has a deviation of 0.29.
-    let seen =
+    let apparent_rank =
         (0.5 + ESTIMATE_CORRELATION * (rank - 0.5) + 0.29 * estimate_noise(rng)).clamp(0.0, 1.0);
-    let looks = Looks {
-        words: geometric(f64::from(GIANT_WORDS)..399_000.0, seen) as u32,
+    let facts = ProgramFacts {
+        words: geometric(f64::from(GIANT_WORDS)..399_000.0, apparent_rank) as u32,
         weight: (weight.start + rng.f64() * (weight.end - weight.start)) as f32,
-        seconds: (geometric(GIANT_S, seen) * ESTIMATE_MEAN_S / (LIBRARY_S + STATE_S)) as f32,
+        seconds: (geometric(GIANT_S, apparent_rank) * ESTIMATE_MEAN_S / (LIBRARY_S + STATE_S))
+            as f32,
+        ..ProgramFacts::default()
     };
-    GameProgram::new(ProgramCost::giant(rank, geometric(gib, rng.f64())), looks)
+    GameProgram::new(ProgramCost::giant(rank, geometric(gib, rng.f64())), facts)
 }
 
 fn estimate_noise(rng: &mut Rng) -> f64 {
@@ -242,12 +239,12 @@ fn estimate_noise(rng: &mut Rng) -> f64 {
 }
 
 impl GameProgram {
-    pub fn new(cost: ProgramCost, looks: Looks) -> Self {
+    pub fn new(cost: ProgramCost, facts: ProgramFacts) -> Self {
         let translation =
-            Duration::from_secs_f64(TRANSLATION_S * f64::from(looks.words) / MEDIAN_WORDS);
+            Duration::from_secs_f64(TRANSLATION_S * f64::from(facts.words) / MEDIAN_WORDS);
         Self {
             cost,
-            looks,
+            facts,
             translation,
         }
     }
@@ -276,18 +273,18 @@ mod tests {
                 .map(|program| program.cost.library.as_secs_f64())
         };
         let by_cost = ranks(costs());
-        let dearest: f64 = costs()
+        let costliest: f64 = costs()
             .zip(&by_cost)
             .filter(|(_, rank)| **rank >= 18_000.0)
             .map(|(cost, _)| cost)
             .sum();
-        let share = dearest / costs().sum::<f64>();
+        let share = costliest / costs().sum::<f64>();
         assert!((share - 0.6).abs() < 0.03, "a tenth takes {share}");
 
         let by_estimate = ranks(
             programs
                 .iter()
-                .map(|program| f64::from(program.looks.seconds)),
+                .map(|program| f64::from(program.facts.seconds)),
         );
         let squares: f64 = by_cost
             .iter()

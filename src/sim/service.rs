@@ -14,6 +14,7 @@ use smallvec::SmallVec;
 
 use super::constants::CHEAP_REPEAT;
 use super::machine::{Machine, ProgramCost, Repeats};
+use super::model::Fault;
 
 /// Where a library is kept, and whose lock guards its compile.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -30,18 +31,12 @@ pub(super) struct Stage {
     pub home: Home,
 }
 
-/// What a call's first request does to the service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Doom {
-    Crash,
-    Hang,
-}
-
 /// One `vkCreate*Pipelines` call for one pipeline.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Call {
     pub stages: SmallVec<[Stage; 2]>,
-    pub doom: Option<Doom>,
+    /// A death or a hang, which the call's first request brings about.
+    pub fault: Option<Fault>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +89,7 @@ struct Request {
     bytes: u64,
 }
 
+#[derive(Default)]
 pub(super) struct Service {
     machine: Machine,
     now: Duration,
@@ -116,16 +112,7 @@ impl Service {
     pub fn new(machine: Machine) -> Self {
         Self {
             machine,
-            now: Duration::ZERO,
-            calls: Slab::new(),
-            locks: FxHashMap::default(),
-            granted: VecDeque::new(),
-            queue: VecDeque::new(),
-            running: Vec::new(),
-            homes: FxHashMap::default(),
-            compiled_before: FxHashSet::default(),
-            finished: VecDeque::new(),
-            tally: Tally::default(),
+            ..Self::default()
         }
     }
 
@@ -286,17 +273,17 @@ impl Service {
             Step::Specialization => (call.stages[*stage].cost.specialization, 0),
             Step::State => ProgramCost::state_of(call.stages.iter().map(|stage| &stage.cost)),
         };
-        let doom = call.doom;
+        let fault = call.fault;
         let ends = self
             .now
             .checked_add(time)
-            .filter(|_| doom != Some(Doom::Hang));
+            .filter(|_| fault != Some(Fault::Hangs));
         self.running.push(Request {
             call: id,
             ends,
             bytes,
         });
-        if doom == Some(Doom::Crash) || self.bytes_in_use() > self.machine.memory_bytes {
+        if fault == Some(Fault::ServiceDies) || self.bytes_in_use() > self.machine.memory_bytes {
             self.die();
         }
     }

@@ -213,7 +213,7 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
     let places_s = giants.clone().filter(|&giant| !played[giant]).map(|giant| {
         let is_heavy = game
             .programs_of(giant)
-            .any(|program| program.looks.weight >= rules.heavy_weight);
+            .any(|program| program.facts.weight >= rules.heavy_weight);
         let compile = game
             .programs_of(giant)
             .map(|program| program.cost.library + program.cost.state)

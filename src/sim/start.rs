@@ -12,7 +12,7 @@ use super::scenario::Game;
 use super::service::{Call, CallError, CallId, Home, Service, Stage};
 use crate::policy::{
     CacheUse, Control, Estimate, Fate, JobId, MemoryReading, Need, Notice, Outcome, Policy,
-    Pressure, ProgramFacts, ProgramId, Rules, Submission, Task, Urgency, Work, WorkerId,
+    Pressure, ProgramId, Rules, Submission, Task, Urgency, Work, WorkerId,
 };
 
 /// How the host behaves.
@@ -232,7 +232,7 @@ impl<'a> Start<'a> {
                         .iter()
                         .map(stage)
                         .collect(),
-                    doom: None,
+                    fault: None,
                 };
                 self.compiles
                     .insert(self.service.begin(self.now, call), span);
@@ -258,18 +258,12 @@ impl<'a> Start<'a> {
         let Some(Reverse((_, worker, id))) = self.translations.pop() else {
             return;
         };
-        let looks = self.game.programs[self.program_of[id.0 as usize]].looks;
-        let facts = ProgramFacts {
-            words: looks.words,
-            weight: looks.weight,
-            seconds: looks.seconds,
-            specialized_array: false,
-        };
+        let facts = self.game.programs[self.program_of[id.0 as usize]].facts;
         self.policy.prepared(worker, Some(facts), self.now);
         self.policy.admit(|job| {
             let programs = self.game.programs_of(self.pipeline_of[job.0 as usize]);
             Estimate {
-                from_code: programs.map(|program| program.looks.seconds).sum(),
+                from_code: programs.map(|program| program.facts.seconds).sum(),
                 ..Estimate::default()
             }
         });

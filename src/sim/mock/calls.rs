@@ -218,23 +218,23 @@ unsafe extern "system" fn cache_data(
 }
 
 /// The objects that a create-info names beside its modules.
-trait Names: PipelineInfo {
+trait NamesObjects: PipelineInfo {
     fn objects(&self) -> Vec<Used>;
 }
 
-impl Names for vk::ComputePipelineCreateInfo<'_> {
+impl NamesObjects for vk::ComputePipelineCreateInfo<'_> {
     fn objects(&self) -> Vec<Used> {
         vec![used(self.layout)]
     }
 }
 
-impl Names for vk::GraphicsPipelineCreateInfo<'_> {
+impl NamesObjects for vk::GraphicsPipelineCreateInfo<'_> {
     fn objects(&self) -> Vec<Used> {
         vec![used(self.layout), used(self.render_pass)]
     }
 }
 
-unsafe extern "system" fn create_pipelines<I: Names>(
+unsafe extern "system" fn create_pipelines<I: NamesObjects>(
     device: vk::Device,
     cache: vk::PipelineCache,
     count: u32,

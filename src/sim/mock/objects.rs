@@ -4,7 +4,6 @@ use ash::vk::{self, Handle};
 use rustc_hash::FxHashMap;
 
 struct Object {
-    kind: vk::ObjectType,
     /// Calls that are using it now.
     users: u32,
     one_user: bool,
@@ -12,7 +11,7 @@ struct Object {
 
 #[derive(Default)]
 pub(super) struct Ledger {
-    live: FxHashMap<u64, Object>,
+    live: FxHashMap<Used, Object>,
     /// Handles are never used again, so a stale one is always seen.
     last_handle: u64,
     created: FxHashMap<vk::ObjectType, usize>,
@@ -29,21 +28,15 @@ pub(super) fn used<H: Handle>(handle: H) -> Used {
 impl Ledger {
     pub fn create<H: Handle>(&mut self, one_user: bool) -> H {
         self.last_handle += 1;
-        self.live.insert(
-            self.last_handle,
-            Object {
-                kind: H::TYPE,
-                users: 0,
-                one_user,
-            },
-        );
+        let object = Object { users: 0, one_user };
+        self.live.insert((H::TYPE, self.last_handle), object);
         *self.created.entry(H::TYPE).or_default() += 1;
         H::from_raw(self.last_handle)
     }
 
     pub fn destroy(&mut self, (kind, handle): Used) {
         if self.find((kind, handle), "destroyed").is_some()
-            && let Some(Object { users: 1.., .. }) = self.live.remove(&handle)
+            && let Some(Object { users: 1.., .. }) = self.live.remove(&(kind, handle))
         {
             self.misuses
                 .push(format!("{kind:?} {handle} was destroyed while in use"));
@@ -61,24 +54,18 @@ impl Ledger {
         }
     }
 
-    pub fn end_use(&mut self, (kind, handle): Used) {
-        if let Some(object) = self
-            .live
-            .get_mut(&handle)
-            .filter(|object| object.kind == kind)
-        {
+    pub fn end_use(&mut self, object: Used) {
+        if let Some(object) = self.live.get_mut(&object) {
             object.users = object.users.saturating_sub(1);
         }
     }
 
-    pub fn is_live(&self, (kind, handle): Used) -> bool {
-        self.live
-            .get(&handle)
-            .is_some_and(|object| object.kind == kind)
+    pub fn is_live(&self, object: Used) -> bool {
+        self.live.contains_key(&object)
     }
 
     pub fn live(&self) -> impl Iterator<Item = vk::ObjectType> {
-        self.live.values().map(|object| object.kind)
+        self.live.keys().map(|&(kind, _)| kind)
     }
 
     pub fn created(&self, kind: vk::ObjectType) -> usize {
@@ -87,10 +74,7 @@ impl Ledger {
 
     /// A null handle is no object and no misuse.
     fn find(&mut self, (kind, handle): Used, action: &str) -> Option<&mut Object> {
-        let object = self
-            .live
-            .get_mut(&handle)
-            .filter(|object| object.kind == kind);
+        let object = self.live.get_mut(&(kind, handle));
         if object.is_none() && handle != 0 {
             self.misuses.push(format!(
                 "{kind:?} {handle} was {action} when it did not exist"

@@ -22,7 +22,7 @@ fn call(program: u64, cache: u64, cost: ProgramCost) -> Call {
         }]
         .into_iter()
         .collect(),
-        doom: None,
+        fault: None,
     }
 }
 
@@ -176,7 +176,7 @@ fn a_hung_request_keeps_its_connection_until_the_service_dies() {
     let hung = service.begin(
         Duration::ZERO,
         Call {
-            doom: Some(Doom::Hang),
+            fault: Some(Fault::Hangs),
             ..call(1, 1, cost())
         },
     );

@@ -2,18 +2,19 @@ use fastrand::Rng;
 use smallvec::smallvec;
 
 use super::*;
-use crate::sim::scenario::{GameProgram, Looks, ordinary_programs};
+use crate::policy::ProgramFacts;
+use crate::sim::scenario::{GameProgram, ordinary_programs};
 
 /// 80 programs in 20 states each, and 12 giants of 4 s.
 fn twenty_states(seed: u64) -> Game {
     let rng = &mut Rng::with_seed(seed);
     let mut programs = ordinary_programs(80, rng);
-    let looks = Looks {
+    let facts = ProgramFacts {
         words: ProgramCost::GIANT_WORDS,
-        weight: 0.0,
         seconds: 1.0,
+        ..ProgramFacts::default()
     };
-    programs.extend([GameProgram::new(ProgramCost::of(Duration::from_secs(4)), looks); 12]);
+    programs.extend([GameProgram::new(ProgramCost::of(Duration::from_secs(4)), facts); 12]);
     let pipelines = (0..1600).map(|state| state % 80).chain(80..92);
     Game::new(
         programs,
