@@ -4,7 +4,8 @@ use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
 
-use serde::Serialize;
+use serde::ser::SerializeSeq;
+use serde::{Serialize, Serializer};
 use serde_json::json;
 
 use crate::policy::{Attempt, Class, Task, Time, Urgency, Wait, Work};
@@ -67,21 +68,25 @@ impl Trace {
             .map(|span| span.task.worker + 1)
             .max()
             .unwrap_or(0);
-        let mut out = Events::create(path)?;
+        let mut file = BufWriter::with_capacity(256 << 10, File::create(path)?);
+        file.write_all(br#"{"displayTimeUnit":"ms","traceEvents":"#)?;
+        // The events are streamed, since a million of them would take hundreds of megabytes.
+        let mut serializer = serde_json::Serializer::new(&mut file);
+        let mut events = serializer.serialize_seq(None)?;
         for worker in 0..workers {
-            out.add(
-                json!({"ph": "M", "pid": 1, "tid": worker + 1, "name": "thread_name",
+            events.serialize_element(
+                &json!({"ph": "M", "pid": 1, "tid": worker + 1, "name": "thread_name",
                            "args": {"name": format!("worker {worker}")}}),
             )?;
         }
         for &(name, at) in &self.marks {
-            out.add(
-                json!({"ph": "i", "s": "g", "pid": 1, "tid": 1, "name": name, "ts": micros(at)}),
+            events.serialize_element(
+                &json!({"ph": "i", "s": "g", "pid": 1, "tid": 1, "name": name, "ts": micros(at)}),
             )?;
         }
         for span in &self.spans {
             let (task, (end, result)) = (&span.task, span.end.unwrap_or((now, "unfinished")));
-            out.add(SpanEvent {
+            events.serialize_element(&SpanEvent {
                 ph: "X",
                 pid: 1,
                 tid: task.worker + 1,
@@ -98,7 +103,9 @@ impl Trace {
                 },
             })?;
         }
-        out.finish()
+        events.end()?;
+        file.write_all(b"}\n")?;
+        file.flush()
     }
 }
 
@@ -122,32 +129,6 @@ struct Details {
     asked_by: &'static str,
     r#try: &'static str,
     result: &'static str,
-}
-
-/// The file, with an event on each line.
-struct Events {
-    out: BufWriter<File>,
-    separator: &'static [u8],
-}
-
-impl Events {
-    fn create(path: &Path) -> io::Result<Self> {
-        let mut out = BufWriter::with_capacity(256 << 10, File::create(path)?);
-        out.write_all(br#"{"displayTimeUnit":"ms","traceEvents":["#)?;
-        let separator = b"\n";
-        Ok(Self { out, separator })
-    }
-
-    fn add(&mut self, event: impl Serialize) -> io::Result<()> {
-        self.out.write_all(self.separator)?;
-        self.separator = b",\n";
-        Ok(serde_json::to_writer(&mut self.out, &event)?)
-    }
-
-    fn finish(mut self) -> io::Result<()> {
-        self.out.write_all(b"\n]}\n")?;
-        self.out.flush()
-    }
 }
 
 fn class(task: &Task) -> &'static str {

@@ -60,20 +60,7 @@ impl Analysis {
     /// Refuses broken framing, ids that are past the bound, undefined or defined twice, and cycles
     /// of calls or types. It is no full validator: a module that passes may still be invalid.
     pub fn of(words: &[u32]) -> Result<Self, SpirvError> {
-        Self::weighted(words, &model::WEIGHTS)
-    }
-
-    fn weighted(words: &[u32], weights: &model::Weights) -> Result<Self, SpirvError> {
-        let summary = scan::scan(words, weights)?;
-        Ok(Self {
-            words: words.len() as u32,
-            private_bytes: summary.private_bytes as u32,
-            is_specialized: summary.is_specialized,
-            has_specialized_array_length: summary.has_specialized_array_length,
-            default_work: summary.default_work as f32,
-            work: summary.work.map(Arc::new),
-            table_work: summary.table_work as f32,
-        })
+        scan::scan(words, &model::WEIGHTS)
     }
 
     /// The module's length in 32-bit words.
@@ -129,14 +116,14 @@ impl Analysis {
 #[doc(hidden)]
 pub mod fit {
     pub use super::model::{FEATURES, Feature, WEIGHTS, Weights};
-    use super::{Analysis, Compiler, SpirvError};
+    use super::{Compiler, SpirvError, scan::scan};
 
     /// How much of each feature a stage has, so that its work is the dot product with the weights.
     pub fn amounts(words: &[u32], constants: &[(u32, u64)]) -> Result<Weights, SpirvError> {
         let mut amounts = [0.0; FEATURES.len()];
         for (feature, amount) in amounts.iter_mut().enumerate() {
             let only = std::array::from_fn(|other| f64::from(other == feature));
-            *amount = Analysis::weighted(words, &only)?.work(Compiler::Mesa, constants);
+            *amount = scan(words, &only)?.work(Compiler::Mesa, constants);
         }
         Ok(amounts)
     }

@@ -1,11 +1,14 @@
 //! The pass over a module, and its declarations: types, constants and variables.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashMap;
 use spirv::{Decoration, Op, StorageClass};
 
+use super::Analysis;
 use super::body::Body;
 use super::error::SpirvError;
-use super::formula::{Formula, Operator, Term, Terms, value_of};
+use super::formula::{Operator, Term, Terms, value_of};
 use super::ids::{Ids, Meaning, Type};
 use super::loops::Counters;
 use super::model::{Feature, WEIGHTS, Weights};
@@ -16,16 +19,6 @@ use super::workgroup::Declared;
 const POINTER_BYTES: f64 = 8.0;
 /// A constant with more scalars than this is a table.
 const LARGEST_VECTOR: f64 = 4.0;
-
-#[derive(Default)]
-pub(super) struct Summary {
-    pub private_bytes: f64,
-    pub is_specialized: bool,
-    pub has_specialized_array_length: bool,
-    pub default_work: f64,
-    pub work: Option<Formula>,
-    pub table_work: f64,
-}
 
 pub(super) struct Scan<'a> {
     pub weights: &'a Weights,
@@ -41,10 +34,12 @@ pub(super) struct Scan<'a> {
     constant_ids: FxHashMap<u32, u32>,
     entry_points: Vec<u32>,
     table_elements: f64,
-    summary: Summary,
+    private_bytes: f64,
+    is_specialized: bool,
+    has_specialized_array_length: bool,
 }
 
-pub(super) fn scan(words: &[u32], weights: &Weights) -> Result<Summary, SpirvError> {
+pub(super) fn scan(words: &[u32], weights: &Weights) -> Result<Analysis, SpirvError> {
     let mut stream = instructions(words)?;
     let mut scan = Scan::new(words, weights, &[])?;
     while let Some(function) = scan.until_function(&mut stream)? {
@@ -76,7 +71,9 @@ impl<'a> Scan<'a> {
             entry_points: Vec::new(),
             workgroups: Declared::default(),
             table_elements: 0.0,
-            summary: Summary::default(),
+            private_bytes: 0.0,
+            is_specialized: false,
+            has_specialized_array_length: false,
         })
     }
 
@@ -103,7 +100,7 @@ impl<'a> Scan<'a> {
         Ok(None)
     }
 
-    fn finish(mut self, words: usize) -> Result<Summary, SpirvError> {
+    fn finish(mut self, words: usize) -> Result<Analysis, SpirvError> {
         self.ids.finish()?;
         let code = self.regions.largest(&self.entry_points, &mut self.terms)?;
         let (inlined, loops) = (code.words.default, code.loops.default);
@@ -116,11 +113,14 @@ impl<'a> Scan<'a> {
         let mut work = self.terms.apply(Operator::Sum, code.work, fixed);
         self.terms
             .add(&mut work, code.size, weight(Feature::UnrolledPass) * loops);
-        Ok(Summary {
-            default_work: work.default,
-            work: self.terms.formula(work),
-            table_work: weight(Feature::Table) * self.table_elements * inlined,
-            ..self.summary
+        Ok(Analysis {
+            words: words as u32,
+            private_bytes: self.private_bytes as u32,
+            is_specialized: self.is_specialized,
+            has_specialized_array_length: self.has_specialized_array_length,
+            default_work: work.default as f32,
+            work: self.terms.formula(work).map(Arc::new),
+            table_work: (weight(Feature::Table) * self.table_elements * inlined) as f32,
         })
     }
 
@@ -215,7 +215,7 @@ impl<'a> Scan<'a> {
                 self.ids.earlier(length)?;
                 // A length that we cannot work out comes from a specialization operation.
                 let length = self.ids.known(length);
-                self.summary.has_specialized_array_length |= !length.is_some_and(Term::is_fixed);
+                self.has_specialized_array_length |= !length.is_some_and(Term::is_fixed);
                 self.append(&mut declared, member, length.unwrap_or(1.0.into()))?;
             }
             Op::TypeStruct | Op::TypeRuntimeArray | Op::TypeFunction | Op::TypeSampledImage => {
@@ -277,7 +277,7 @@ impl<'a> Scan<'a> {
         };
         Ok(Meaning::Known(match self.constant_ids.get(&id) {
             Some(&constant_id) => {
-                self.summary.is_specialized = true;
+                self.is_specialized = true;
                 self.terms.constant(
                     constant_id,
                     value_of(constant_id, self.given).unwrap_or(bits),
@@ -313,9 +313,7 @@ impl<'a> Scan<'a> {
         let [pointer, id, storage] = instruction.first()?;
         let pointer = self.ids.type_of(pointer)?;
         match storage_class(storage) {
-            StorageClass::Private | StorageClass::Function => {
-                self.summary.private_bytes += pointer.bytes
-            }
+            StorageClass::Private | StorageClass::Function => self.private_bytes += pointer.bytes,
             StorageClass::Workgroup => self.workgroups.shared.push((id, pointer.bytes as u64)),
             _ => {}
         }

@@ -8,7 +8,7 @@ mod module;
 
 use spirv::Op;
 
-use module::{GLSL, Module, SCRAMBLE, UNPACK_UNORM_4X8, emit};
+use module::{GLSL, Module, SCRAMBLE, emit};
 
 /// Invocations in a workgroup of a compute program.
 pub const WORKGROUP_SIZE: u32 = 16;
@@ -131,7 +131,8 @@ impl Shader {
             value = module.value(Op::FunctionCall, module.uint, &[SCRAMBLE, value, salt]);
         }
         if self.stage == Stage::Fragment {
-            value = module.value(Op::ExtInst, module.vec4, &[GLSL, UNPACK_UNORM_4X8, value]);
+            let unpack = spirv::GlslStd450Op::UnpackUnorm4x8 as u32;
+            value = module.value(Op::ExtInst, module.vec4, &[GLSL, unpack, value]);
         }
         emit(&mut module.code, Op::Store, &[output, value]);
         emit(&mut module.code, Op::Return, &[]);

@@ -1,30 +1,15 @@
 //! Assembles a SPIR-V module, and gives each stage its inputs and outputs.
 
-use spirv::Op;
+use spirv::StorageClass::{self, Input, Output, Private, Uniform};
+use spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op};
 
 use super::WORKGROUP_SIZE;
 
-// An instruction of GLSL.std.450.
-pub const UNPACK_UNORM_4X8: u32 = 64;
-
-// Storage classes.
-const INPUT: u32 = 1;
-const UNIFORM: u32 = 2;
-const OUTPUT: u32 = 3;
-const PRIVATE: u32 = 6;
-
 // Decorations, with their operands.
-const BUFFER_BLOCK: &[u32] = &[3];
-const STRIDE_4: &[u32] = &[6, 4];
-const POSITION: &[u32] = &[11, 0];
-const GLOBAL_INVOCATION_ID: &[u32] = &[11, 28];
-const VERTEX_INDEX: &[u32] = &[11, 42];
-const INSTANCE_INDEX: &[u32] = &[11, 43];
-const FLAT: &[u32] = &[14];
-const LOCATION_0: &[u32] = &[30, 0];
-const BINDING_0: &[u32] = &[33, 0];
-const SET_0: &[u32] = &[34, 0];
-const OFFSET: u32 = 35;
+const STRIDE_4: &[u32] = &[Decoration::ArrayStride as u32, 4];
+const LOCATION_0: &[u32] = &[Decoration::Location as u32, 0];
+const BINDING_0: &[u32] = &[Decoration::Binding as u32, 0];
+const SET_0: &[u32] = &[Decoration::DescriptorSet as u32, 0];
 
 // Ids that every module has.
 pub const GLSL: u32 = 1;
@@ -103,13 +88,17 @@ impl Module {
         );
     }
 
-    fn variable(&mut self, storage: u32, of: u32, decorations: &[&[u32]]) -> u32 {
-        let pointer = self.declare_type(Op::TypePointer, &[storage, of]);
-        let variable = self.declare(Op::Variable, pointer, storage);
+    fn variable(&mut self, storage: StorageClass, of: u32, decorations: &[&[u32]]) -> u32 {
+        let pointer = self.declare_type(Op::TypePointer, &[storage as u32, of]);
+        let variable = self.declare(Op::Variable, pointer, storage as u32);
         for decoration in decorations {
             self.decorate(variable, decoration);
         }
         variable
+    }
+
+    fn built_in(&mut self, storage: StorageClass, of: u32, which: BuiltIn) -> u32 {
+        self.variable(storage, of, &[&[Decoration::BuiltIn as u32, which as u32]])
     }
 
     pub fn value(&mut self, opcode: Op, of: u32, operands: &[u32]) -> u32 {
@@ -120,11 +109,11 @@ impl Module {
         id
     }
 
-    fn entry_point(&mut self, model: u32, interface: &[u32], mode: &[u32]) {
+    fn entry_point(&mut self, model: ExecutionModel, interface: &[u32], mode: &[u32]) {
         emit(
             &mut self.entry,
             Op::EntryPoint,
-            &[&[model, MAIN], &string("main")[..], interface].concat(),
+            &[&[model as u32, MAIN], &string("main")[..], interface].concat(),
         );
         if !mode.is_empty() {
             emit(
@@ -137,27 +126,25 @@ impl Module {
 
     /// Each `begin_` gives the value to scramble, and the pointer that takes the result.
     pub fn begin_compute(&mut self) -> (u32, u32) {
-        const GL_COMPUTE: u32 = 5;
-        const LOCAL_SIZE: u32 = 17;
         let uint = self.uint;
         let uvec3 = self.declare_type(Op::TypeVector, &[uint, 3]);
-        let invocation = self.variable(INPUT, uvec3, &[GLOBAL_INVOCATION_ID]);
+        let invocation = self.built_in(Input, uvec3, BuiltIn::GlobalInvocationId);
         self.entry_point(
-            GL_COMPUTE,
+            ExecutionModel::GLCompute,
             &[invocation],
-            &[LOCAL_SIZE, WORKGROUP_SIZE, 1, 1],
+            &[ExecutionMode::LocalSize as u32, WORKGROUP_SIZE, 1, 1],
         );
         let array = self.declare_type(Op::TypeRuntimeArray, &[uint]);
         let block = self.declare_type(Op::TypeStruct, &[array]);
         self.decorate(array, STRIDE_4);
-        self.decorate(block, BUFFER_BLOCK);
+        self.decorate(block, &[Decoration::BufferBlock as u32]);
         emit(
             &mut self.decorations,
             Op::MemberDecorate,
-            &[block, 0, OFFSET, 0],
+            &[block, 0, Decoration::Offset as u32, 0],
         );
-        let buffer = self.variable(UNIFORM, block, &[SET_0, BINDING_0]);
-        let pointer = self.declare_type(Op::TypePointer, &[UNIFORM, uint]);
+        let buffer = self.variable(Uniform, block, &[SET_0, BINDING_0]);
+        let pointer = self.declare_type(Op::TypePointer, &[Uniform as u32, uint]);
         let member = self.constant(0);
         let invocation = self.value(Op::Load, uvec3, &[invocation]);
         let index = self.value(Op::CompositeExtract, uint, &[invocation, 0]);
@@ -166,13 +153,13 @@ impl Module {
     }
 
     pub fn begin_vertex(&mut self) -> (u32, u32) {
-        const VERTEX: u32 = 0;
         let (uint, float) = (self.uint, self.float);
-        let vertex = self.variable(INPUT, uint, &[VERTEX_INDEX]);
-        let instance = self.variable(INPUT, uint, &[INSTANCE_INDEX]);
-        let position = self.variable(OUTPUT, self.vec4, &[POSITION]);
-        let output = self.variable(OUTPUT, uint, &[LOCATION_0]);
-        self.entry_point(VERTEX, &[vertex, instance, position, output], &[]);
+        let vertex = self.built_in(Input, uint, BuiltIn::VertexIndex);
+        let instance = self.built_in(Input, uint, BuiltIn::InstanceIndex);
+        let position = self.built_in(Output, self.vec4, BuiltIn::Position);
+        let output = self.variable(Output, uint, &[LOCATION_0]);
+        let interface = [vertex, instance, position, output];
+        self.entry_point(ExecutionModel::Vertex, &interface, &[]);
         let vertex = self.value(Op::Load, uint, &[vertex]);
         // The corners are (-1, -1), (3, -1) and (-1, 3).
         let [four, minus_one] = [4, u32::MAX].map(|value| self.constant(value));
@@ -190,11 +177,10 @@ impl Module {
     }
 
     pub fn begin_fragment(&mut self) -> (u32, u32) {
-        const FRAGMENT: u32 = 4;
-        const ORIGIN_UPPER_LEFT: u32 = 7;
-        let input = self.variable(INPUT, self.uint, &[LOCATION_0, FLAT]);
-        let color = self.variable(OUTPUT, self.vec4, &[LOCATION_0]);
-        self.entry_point(FRAGMENT, &[input, color], &[ORIGIN_UPPER_LEFT]);
+        let input = self.variable(Input, self.uint, &[LOCATION_0, &[Decoration::Flat as u32]]);
+        let color = self.variable(Output, self.vec4, &[LOCATION_0]);
+        let origin = ExecutionMode::OriginUpperLeft as u32;
+        self.entry_point(ExecutionModel::Fragment, &[input, color], &[origin]);
         (self.value(Op::Load, self.uint, &[input]), color)
     }
 
@@ -203,8 +189,8 @@ impl Module {
     pub fn through_table(&mut self, length: u32, x: u32, y: u32) -> u32 {
         let (uint, length) = (self.uint, self.constant(length));
         let array = self.declare_type(Op::TypeArray, &[uint, length]);
-        let table = self.variable(PRIVATE, array, &[]);
-        let pointer = self.declare_type(Op::TypePointer, &[PRIVATE, uint]);
+        let table = self.variable(Private, array, &[]);
+        let pointer = self.declare_type(Op::TypePointer, &[Private as u32, uint]);
         let [first, _] = [x, y].map(|value| {
             let index = self.value(Op::UMod, uint, &[value, length]);
             let slot = self.value(Op::AccessChain, pointer, &[table, index]);
@@ -215,10 +201,9 @@ impl Module {
     }
 
     pub fn finish(self, length: usize) -> Vec<u32> {
-        const SHADER: u32 = 1;
         const LOGICAL_GLSL: &[u32] = &[0, 1];
-        let mut words = vec![0x0723_0203, 0x0001_0000, 0, self.last_id + 1, 0];
-        emit(&mut words, Op::Capability, &[SHADER]);
+        let mut words = vec![spirv::MAGIC_NUMBER, 0x0001_0000, 0, self.last_id + 1, 0];
+        emit(&mut words, Op::Capability, &[Capability::Shader as u32]);
         emit(
             &mut words,
             Op::ExtInstImport,
