@@ -24,9 +24,9 @@ impl VkpPipeline {
     }
 }
 
-/// The path of every frame. `None` sends the caller to [`ask`].
+/// The path of every frame. `None` sends the caller to [`get_first`].
 #[inline]
-fn again(
+fn get_again(
     pipeline: Option<&VkpPipeline>,
     get: impl FnOnce(&Pipeline) -> Option<VkPipeline>,
 ) -> Option<Option<VkPipeline>> {
@@ -34,7 +34,7 @@ fn again(
     contain(|| Ok(get(&pipeline.inner))).ok()
 }
 
-fn ask(
+fn get_first(
     pipeline: Option<&VkpPipeline>,
     get: impl FnOnce(&Pipeline) -> Result<VkPipeline, Error>,
 ) -> Result<VkPipeline, Error> {
@@ -52,7 +52,7 @@ unsafe fn get(
     out: *mut VkPipeline,
 ) -> VkpResult {
     if !out.is_null()
-        && let Some(Some(raw)) = again(pipeline, |pipeline| pipeline.get().ok())
+        && let Some(Some(raw)) = get_again(pipeline, |pipeline| pipeline.get().ok())
     {
         // SAFETY: the caller's promise.
         unsafe { out.write(raw) };
@@ -61,7 +61,7 @@ unsafe fn get(
     call(function, || {
         // SAFETY: the caller's promise.
         let out = unsafe { output(out, "out", VkPipeline::null()) }?;
-        *out = ask(pipeline, |pipeline| Ok(pipeline.get_within(timeout)?))?;
+        *out = get_first(pipeline, |pipeline| Ok(pipeline.get_within(timeout)?))?;
         Ok(())
     })
 }
@@ -71,8 +71,8 @@ unsafe fn get(
 /// and allocates nothing.
 #[unsafe(no_mangle)]
 pub extern "C" fn vkp_pipeline_try_get(pipeline: Option<&VkpPipeline>) -> VkPipeline {
-    let first = || ask(pipeline, |it| it.try_get().ok_or(Error::NOT_READY));
-    again(pipeline, Pipeline::try_get)
+    let first = || get_first(pipeline, |it| it.try_get().ok_or(Error::NOT_READY));
+    get_again(pipeline, Pipeline::try_get)
         .unwrap_or_else(|| call_for("vkp_pipeline_try_get", first).ok())
         .unwrap_or_default()
 }

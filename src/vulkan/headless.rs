@@ -114,7 +114,7 @@ impl Headless {
         // SAFETY: the instance listed it.
         let gpu = unsafe { setup.physical(physical) };
         decide(&mut self, &Profile::of(&gpu));
-        let mut names = setup.foundation(&gpu);
+        let mut names = setup.instance_names(&gpu);
         let extensions = usable_extensions(&setup, &gpu, self.without_ray_tracing);
         names.add_extensions(&extensions);
         let mut features = gpu.features(&names);
@@ -226,7 +226,7 @@ fn usable_extensions<'a>(
         })
         .collect();
     loop {
-        let mut names = setup.foundation(gpu);
+        let mut names = setup.instance_names(gpu);
         names.add_extensions(usable.iter().map(|(name, _)| name));
         if usable
             .extract_if(.., |(_, needs)| !names.meet(needs))

@@ -117,12 +117,12 @@ impl Profile {
     /// The parts that the physical device decides.
     pub(super) fn of(physical: &Physical) -> Self {
         let driver = physical.property("VK_VERSION_1_2,VK_KHR_driver_properties");
-        let mut unasked = vk::PhysicalDeviceDriverProperties::default();
+        let mut inferred = vk::PhysicalDeviceDriverProperties::default();
         // A Vulkan 1.0 instance may have no way to ask. Only MoltenVK offers this extension.
         if physical.offered.has("VK_EXT_metal_objects") {
-            unasked.driver_id = vk::DriverId::MOLTENVK;
+            inferred.driver_id = vk::DriverId::MOLTENVK;
         }
-        Self::from_properties(&physical.properties, &driver.unwrap_or(unasked))
+        Self::from_properties(&physical.properties, &driver.unwrap_or(inferred))
     }
 
     fn from_properties(

@@ -238,7 +238,7 @@ impl Setup {
     }
 
     /// The versions and instance extensions that a device's extensions may depend on.
-    pub(super) fn foundation(&self, gpu: &Physical) -> Names {
+    pub(super) fn instance_names(&self, gpu: &Physical) -> Names {
         let mut names = Names::of_version(gpu.version);
         names.add(self.extensions.iter().cloned());
         names

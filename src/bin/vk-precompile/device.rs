@@ -21,19 +21,19 @@ const SEARCH_MODULES: usize = 1000;
 /// A pipeline of the archive, and how soon it is needed.
 pub type Entry = (Recorded, Need);
 
-/// The device, and the archive's `pipelines` as they are read. `is_all` says that nothing else
-/// will be built on the device.
+/// The device, and the archive's `pipelines` as they are read. Ray tracing may be left off only if
+/// the device `builds_nothing_else`.
 pub fn open(
     archive: Archive,
     pipelines: impl Iterator<Item = Entry> + Send + 'static,
-    is_all: bool,
+    builds_nothing_else: bool,
 ) -> Result<(Device, Receiver<Entry>), Box<dyn Error>> {
     let (send_started, started) = bounded(1);
     let (send_features, features) = bounded(1);
-    let (send_no_rays, no_rays) = bounded(1);
+    let (send_none_has_rays, none_has_rays) = bounded(1);
     let (send_pipeline, read) = unbounded();
-    let is_searching = Arc::new(AtomicBool::new(is_all));
-    let searches = is_searching.clone();
+    let is_searching = Arc::new(AtomicBool::new(builds_nothing_else));
+    let is_still_searching = is_searching.clone();
     std::thread::Builder::new().spawn(move || {
         send_started.send(()).ok()?;
         let recorded = archive.application().map(|found| found.features());
@@ -41,20 +41,22 @@ pub fn open(
         let is_small = archive
             .counts()
             .is_ok_and(|it| it.modules <= SEARCH_MODULES);
-        let mut send_no_rays = is_small.then_some(send_no_rays);
+        let mut send_none_has_rays = is_small.then_some(send_none_has_rays);
         for pipeline in pipelines {
             let description = pipeline.0.description.as_ref();
-            send_no_rays.take_if(|_| !searches.load(Relaxed) || description.is_ok_and(has_rays));
+            send_none_has_rays
+                .take_if(|_| !is_still_searching.load(Relaxed) || description.is_ok_and(has_rays));
             send_pipeline.send(pipeline).ok()?;
         }
-        send_no_rays?.send(()).ok()
+        send_none_has_rays?.send(()).ok()
     })?;
     // A thread cannot start while glibc loads a library, such as the driver.
     started.recv()?;
     let device = Headless::default().create_after(|options, profile| {
         options.recorded_features = features.recv().ok().flatten();
-        let is_dear = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();
-        options.without_ray_tracing = is_dear && no_rays.recv_timeout(SEARCH_TIME).is_ok();
+        let has_slow_ray_setup = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();
+        options.without_ray_tracing =
+            has_slow_ray_setup && none_has_rays.recv_timeout(SEARCH_TIME).is_ok();
         is_searching.store(false, Relaxed);
     })?;
     Ok((device, read))

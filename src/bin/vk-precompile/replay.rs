@@ -213,7 +213,7 @@ impl Run<'_> {
                 // The hand-off need not wait for the rest to be read.
                 self.precompiler.wait_for_handoff(Duration::ZERO);
             }
-            if !self.watch.look(index + 1) {
+            if !self.watch.tick(index + 1) {
                 self.tally.unfinished += self.watch.unread();
                 return false;
             }

@@ -51,12 +51,12 @@ impl<'a> Watch<'a> {
     }
 
     /// Notes how many entries have been read. Returns false once the user has interrupted.
-    pub fn look(&mut self, read: usize) -> bool {
+    pub fn tick(&mut self, read: usize) -> bool {
         self.read = read;
         if Instant::now() >= self.next_tick {
             self.next_tick = Instant::now() + TICK;
             self.present();
-            self.let_driver_free();
+            self.free_destroyed_pipelines();
             self.draw();
         }
         !INTERRUPTED.load(Relaxed)
@@ -65,7 +65,7 @@ impl<'a> Watch<'a> {
     /// Calls `done`, which waits up to a tick, until it says so. Returns false if interrupted.
     pub fn until(&mut self, done: impl Fn() -> bool) -> bool {
         while !done() {
-            if !self.look(self.read) {
+            if !self.tick(self.read) {
                 return false;
             }
         }
@@ -81,7 +81,7 @@ impl<'a> Watch<'a> {
 
     /// Older lavapipes free a destroyed pipeline only at the next submission, so a replay that made
     /// none would keep them all.
-    fn let_driver_free(&self) {
+    fn free_destroyed_pipelines(&self) {
         let is_lavapipe = self.device.profile().driver.starts_with("llvmpipe");
         if let Some(family) = self.device.queue_family().filter(|_| is_lavapipe) {
             let (device, nothing) = (self.device.raw(), [vk::SubmitInfo::default()]);

@@ -8,7 +8,7 @@ use crate::description::{Extension, LineRasterization, Rendering};
 impl Checker<'_> {
     pub(super) fn chain(&self, chain: &[Extension]) -> Checked {
         chain.iter().try_for_each(|extension| {
-            self.listed(
+            self.known_value(
                 "VkStructureType",
                 extension.structure_type().as_raw() as u64,
             )?;

@@ -88,9 +88,7 @@ impl Checker<'_> {
             D::PATCH_CONTROL_POINTS_EXT => "extendedDynamicState2PatchControlPoints",
             D::VERTEX_INPUT_EXT => "vertexInputDynamicState",
             D::COLOR_WRITE_ENABLE_EXT => "colorWriteEnable",
-            _ if row.needs == "VK_EXT_extended_dynamic_state3" => {
-                &third_extension_feature(row.name)
-            }
+            _ if row.needs == "VK_EXT_extended_dynamic_state3" => &dynamic_state3_feature(row.name),
             _ => return Ok(()),
         };
         self.need(row.name, needs)
@@ -228,7 +226,7 @@ impl Checker<'_> {
 }
 
 /// `VK_DYNAMIC_STATE_POLYGON_MODE_EXT` needs `extendedDynamicState3PolygonMode`, and so on.
-pub(super) fn third_extension_feature(state: &str) -> String {
+pub(super) fn dynamic_state3_feature(state: &str) -> String {
     let mut words = state.trim_start_matches("VK_DYNAMIC_STATE_").split('_');
     words.next_back();
     let mut feature = String::from("extendedDynamicState3");

@@ -119,7 +119,7 @@ impl<'a> Checker<'a> {
     }
 
     /// A value that may be newer than the table.
-    fn listed(&self, enumeration: &'static str, number: u64) -> Checked {
+    fn known_value(&self, enumeration: &'static str, number: u64) -> Checked {
         match REGISTRY.values.get(&(enumeration, number)) {
             Some(value) => self.need(value.name, value.needs),
             None => unknown(format_args!("{enumeration} {number}")),
@@ -135,7 +135,7 @@ impl<'a> Checker<'a> {
         {
             return Err(Unreadable::Damaged(format!("{number} is no {enumeration}")));
         }
-        self.listed(enumeration, number as u64)
+        self.known_value(enumeration, number as u64)
     }
 
     fn flags(&self, enumeration: &'static str, bits: impl Into<u64>) -> Checked {
@@ -145,7 +145,7 @@ impl<'a> Checker<'a> {
         };
         let all = (0..u64::BITS - bits.leading_zeros()).map(|position| 1 << position);
         all.filter(|bit| bits & bit != 0)
-            .try_for_each(|bit| self.listed(enumeration, bit))
+            .try_for_each(|bit| self.known_value(enumeration, bit))
     }
 
     /// `usable` says whether the format's properties allow the `usage`.

@@ -319,7 +319,7 @@ fn every_feature_that_a_check_names_exists() {
         .iter()
         .filter(|(key, _)| key.0 == "VkDynamicState");
     let of_third = states.filter(|(_, row)| row.needs == "VK_EXT_extended_dynamic_state3");
-    named.extend(of_third.map(|(_, row)| graphics::third_extension_feature(row.name)));
+    named.extend(of_third.map(|(_, row)| graphics::dynamic_state3_feature(row.name)));
     assert!(named.len() > 80);
     for name in named {
         assert!(features.iter().any(|feature| *feature == name), "{name}");
