@@ -63,7 +63,28 @@ fn unseen(spirv: &[u8]) -> Program {
 
 #[cfg(test)]
 mod tests {
+    use parking_lot::Mutex;
+    use std::sync::Arc;
+
     use super::*;
+    use crate::vulkan::Headless;
+    use crate::{Config, Precompiler};
+
+    #[test]
+    fn both_controls_are_valid_vulkan() {
+        let errors = Arc::new(Mutex::new(Vec::new()));
+        let sink = errors.clone();
+        let options = Headless {
+            layers: vec![c"VK_LAYER_KHRONOS_validation".into()],
+            on_error: Some(Arc::new(move |text| sink.lock().push(text.to_owned()))),
+            ..Headless::default()
+        };
+        let precompiler = Precompiler::new(options.create().unwrap(), Config::default()).unwrap();
+        for is_compute in [true, false] {
+            precompiler.submit(pipeline(is_compute)).get().unwrap();
+        }
+        assert_eq!(*errors.lock(), [""; 0]);
+    }
 
     #[test]
     fn no_two_controls_have_the_same_last_program() {

@@ -199,6 +199,33 @@ static VkResult create_and_crash(void *unused, VkPipelineCache cache,
     abort();
 }
 
+static void count_verdict(void *count, const VkpVerdict *verdict) {
+    CHECK(!strcmp(verdict->name, "fatal") && verdict->cause == VKP_CAUSE_CRASHED);
+    CHECK(verdict->set_aside_for > 0);
+    ++*(int *)count;
+}
+
+static int verdicts(VkpPrecompiler *vkp) {
+    int count = 0;
+    OK(vkp_verdicts(vkp, count_verdict, &count));
+    return count;
+}
+
+// A patch has mended the pipeline, and says so.
+static void clear_and_build(VkpPrecompiler *vkp) {
+    CHECK(verdicts(vkp) == 1);
+    OK(vkp_clear_verdicts(vkp));
+    CHECK(verdicts(vkp) == 0);
+    Calls translations = {0, 0}, calls = {0, 0};
+    VkpProgram *program = translated_program(vkp, &translations);
+    VkpCallback mended = {0, create_from_code, &calls, NULL, &program, 1};
+    VkpPipeline *pipeline;
+    OK(vkp_submit_callback(vkp, &mended, "fatal", VKP_NEED_TITLE, &pipeline));
+    check_squares_and_release(pipeline);
+    vkp_program_release(program);
+    stop(vkp);
+}
+
 static void crash(void) {
     char folder[] = "state-XXXXXX";
     CHECK(mkdtemp(folder));
@@ -213,7 +240,7 @@ static void crash(void) {
             CHECK(vkp_pipeline_get(pipeline, &raw) == VKP_ERROR_SET_ASIDE);
             CHECK(crashes > 0);
             vkp_pipeline_release(pipeline);
-            stop(vkp);
+            clear_and_build(vkp);
             return;
         }
         int status;

@@ -3,7 +3,8 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 use std::time::Duration;
 
 use ash::vk;
-use vk_precompile::description::{PipelineLayout, Stage};
+use vk_precompile::description::{Binding, PipelineLayout, SetLayout, Stage};
+use vk_precompile::vulkan::Device;
 use vk_precompile::{Config, Description, FailureKind, Precompiler, Program, Request};
 
 use crate::generate::Shader;
@@ -158,4 +159,32 @@ fn the_trace_is_json_whatever_the_names() {
     assert_eq!(event(name)["args"]["class"], "ordinary");
     assert_eq!(event(name)["args"]["waited_for"], "a free worker");
     assert!(event("hand-off")["ts"].as_f64() <= event("first frame")["ts"].as_f64());
+}
+
+#[test]
+fn a_hosts_driver_decides_what_a_request_may_ask() {
+    // With no validation layer, which would object as our own checks do.
+    let own = Device::headless().unwrap();
+    // SAFETY: the handles belong together, and `own` outlives the precompiler.
+    let hosts =
+        unsafe { Device::from_host(own.entry(), own.instance(), own.physical(), own.raw()) };
+    let buffer = |binding| {
+        let (kind, stage) = (
+            vk::DescriptorType::STORAGE_BUFFER,
+            vk::ShaderStageFlags::COMPUTE,
+        );
+        Binding::new(binding, kind, stage)
+    };
+    let layout = PipelineLayout::new([SetLayout::new([buffer(0)])]);
+    let too_wide = layout.push_constants(vk::ShaderStageFlags::COMPUTE, 1024);
+    let description = Description::compute(Stage::compute(program(1)), too_wide);
+
+    let result_on = |device| {
+        let precompiler = Precompiler::new(device, workers(1)).unwrap();
+        let result = precompiler.submit(description.clone()).get();
+        precompiler.shutdown(LONG).unwrap();
+        result.map(drop).map_err(|failure| failure.kind())
+    };
+    assert_eq!(result_on(hosts), Ok(()));
+    assert_eq!(result_on(own.clone()), Err(FailureKind::Unsupported));
 }
