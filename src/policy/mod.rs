@@ -250,6 +250,7 @@ impl Policy {
     }
 
     /// The process is exiting under us. Other threads may still block on a pipeline until it ends.
+    #[cfg(any(unix, test))]
     pub fn wind_down(&mut self, now: Time) {
         self.exiting = true;
         self.note_hung_at_quit(now);
