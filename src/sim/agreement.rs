@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use ash::vk;
 use smallvec::smallvec;
 
-use super::scenario::{Game, GameProgram};
+use super::scenario::{Game, GameProgram, Use};
 use super::start::{Host, Start};
 use super::{MockDriver, Model, Persona, Preset, ProgramCost};
 use crate::cost::Analysis;
@@ -60,18 +60,15 @@ fn small_game() -> (Game, Vec<Program>) {
         .chain(30..36)
         .map(|program| smallvec![program])
         .collect();
-    let list = (0..LISTED).collect();
-    (
-        Game {
-            machine: Default::default(),
-            cpus: 16,
-            programs,
-            pipelines,
-            list,
-            play: Vec::new(),
-        },
-        code,
-    )
+    let at_once = |pipeline| Use {
+        pipeline,
+        after: None,
+        blocks: false,
+        area: 0,
+    };
+    let mut game = Game::unplayed(programs, pipelines);
+    game.earlier.push((0..LISTED).map(at_once).collect());
+    (game, code)
 }
 
 fn config() -> Config {

@@ -53,3 +53,15 @@ pub(super) const FIRST_FRAME_NEEDS: usize = 20;
 pub(super) const PLAY_S: f64 = 3600.0;
 /// How far an entry strays in the list from its place in play, as a share of the list.
 pub(super) const LIST_DISORDER: f64 = 0.1;
+
+/// The areas of a veteran's open world, and those that they have reached.
+pub(super) const AREAS: usize = 40;
+pub(super) const AREAS_REACHED: usize = 36;
+/// The starts that a veteran has behind them, each of `PLAY_S`.
+pub(super) const VETERAN_STARTS: usize = 100;
+/// The share of the pipelines that belong to no area, such as the player's and the interface's.
+pub(super) const COMMON_SHARE: f64 = 0.02;
+/// The areas that one start visits, for random parts of its time. One move of a start is a jump.
+pub(super) const VISITS: usize = 4;
+/// The time in which a visit uses all of its area. First uses thin out as they do in a start.
+pub(super) const VISIT_S: f64 = 900.0;

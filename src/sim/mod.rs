@@ -18,6 +18,7 @@ mod scenario;
 mod service;
 mod simulation;
 mod start;
+mod veteran;
 
 pub use compiler::{Compiler, PipelineInfo};
 pub use live::Report;

@@ -11,7 +11,7 @@ use super::constants::*;
 use super::machine::{Machine, ProgramCost, cost_factor, geometric, log_normal, normal};
 use crate::policy::ProgramFacts;
 
-/// A game's first start on some machine.
+/// A game's start on some machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -22,6 +22,14 @@ pub enum Scenario {
     Variants,
     /// The open world with 8 CPUs, 4 connections and 8 GB free.
     SmallLaptop,
+    /// The open world in 40 areas, after 100 hours of play and with cold caches.
+    Veteran,
+    /// The veteran's first start after a patch has changed a third of the programs.
+    PatchedThird,
+    /// The same after a patch has changed them all.
+    Patched,
+    /// The start after that one, with cold caches again.
+    AfterPatch,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,6 +48,8 @@ pub(super) struct Use {
     /// Time played since the first frame. The first frame's own needs have none.
     pub after: Option<Duration>,
     pub blocks: bool,
+    /// Where play is by then.
+    pub area: usize,
 }
 
 #[derive(Clone, Debug)]
@@ -49,8 +59,13 @@ pub(super) struct Game {
     pub programs: Vec<GameProgram>,
     /// Each pipeline's programs, in the order that the host submits.
     pub pipelines: Vec<SmallVec<[usize; 2]>>,
-    /// Pipelines in the first-use order of another session.
-    pub list: Vec<usize>,
+    /// How many of those the game has. A patch has replaced the rest.
+    pub live: usize,
+    /// The play of earlier starts, oldest first, which makes the list.
+    pub earlier: Vec<Vec<Use>>,
+    /// Those starts were on this machine, and timed every pipeline that is not new since.
+    pub has_history: bool,
+    pub is_new: Vec<bool>,
     pub play: Vec<Use>,
 }
 
@@ -71,6 +86,17 @@ impl Scenario {
                 }
                 game
             }
+            Self::Veteran | Self::PatchedThird | Self::Patched | Self::AfterPatch => {
+                let mut game = open_world(scale, rng);
+                let starts = VETERAN_STARTS + usize::from(self == Self::AfterPatch);
+                game.make_veteran(starts, rng);
+                match self {
+                    Self::Veteran => {}
+                    Self::PatchedThird => game.patch(1.0 / 3.0, VETERAN_STARTS, rng),
+                    _ => game.patch(1.0, VETERAN_STARTS, rng),
+                }
+                game
+            }
         }
     }
 }
@@ -82,17 +108,44 @@ impl Game {
         rng: &mut Rng,
     ) -> Self {
         rng.shuffle(&mut pipelines);
-        let (list, play) = (Vec::new(), Vec::new());
-        let mut game = Self {
+        let mut game = Self::unplayed(programs, pipelines);
+        game.plan_play(rng);
+        game
+    }
+
+    pub fn unplayed(programs: Vec<GameProgram>, pipelines: Vec<SmallVec<[usize; 2]>>) -> Self {
+        Self {
             machine: Machine::default(),
             cpus: 16,
             programs,
+            live: pipelines.len(),
             pipelines,
-            list,
-            play,
-        };
-        game.plan_play(rng);
-        game
+            earlier: Vec::new(),
+            has_history: false,
+            is_new: Vec::new(),
+            play: Vec::new(),
+        }
+    }
+
+    /// Each pipeline that earlier starts used, in the order of their very first uses.
+    pub fn list(&self) -> Vec<usize> {
+        let mut is_listed = vec![false; self.pipelines.len()];
+        let used = self.earlier.iter().flatten().map(|used| used.pipeline);
+        used.filter(|&pipeline| !std::mem::replace(&mut is_listed[pipeline], true))
+            .collect()
+    }
+
+    /// What an earlier start on this machine found that it takes.
+    pub fn measured(&self, pipeline: usize) -> Option<Duration> {
+        let is_timed = self.has_history && self.is_new.get(pipeline) != Some(&true);
+        is_timed.then(|| self.compile_time(pipeline))
+    }
+
+    /// From nothing, with nothing else going on.
+    pub fn compile_time(&self, pipeline: usize) -> Duration {
+        let costs = self.programs_of(pipeline).map(|program| &program.cost);
+        let (state, _) = ProgramCost::state_of(costs.clone());
+        state + costs.map(|cost| cost.library + cost.specialization).sum()
     }
 
     pub fn programs_of(&self, pipeline: usize) -> impl Iterator<Item = &GameProgram> + Clone {
@@ -139,6 +192,7 @@ impl Game {
                 pipeline,
                 after,
                 blocks,
+                area: 0,
             });
             // Where the other session went another way, it used a pipeline that this one does not.
             let listed = if rng.f64() < LISTED_SHARE {
@@ -149,7 +203,13 @@ impl Game {
             list.extend(listed.map(|listed| (place + LIST_DISORDER * normal(rng), listed)));
         }
         list.sort_by(|a, b| a.0.total_cmp(&b.0));
-        self.list = list.into_iter().map(|(_, pipeline)| pipeline).collect();
+        let used = |(place, pipeline): (f64, usize)| Use {
+            pipeline,
+            after: Some(Duration::from_secs_f64(PLAY_S * place.max(0.0).powi(2))),
+            blocks: false,
+            area: 0,
+        };
+        self.earlier = vec![list.into_iter().map(used).collect()];
     }
 }
 
@@ -324,7 +384,7 @@ mod tests {
     #[test]
     fn the_list_predicts_play_in_part() {
         let game = Scenario::OpenWorld.game(1, 1);
-        let list: rustc_hash::FxHashSet<_> = game.list.iter().collect();
+        let list: rustc_hash::FxHashSet<_> = game.list().iter().collect();
         let listed = game
             .play
             .iter()

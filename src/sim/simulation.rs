@@ -4,7 +4,7 @@ use std::io;
 use std::path::Path;
 use std::time::Duration;
 
-use super::machine::{ProgramCost, Repeats};
+use super::machine::Repeats;
 use super::player::Stall;
 use super::preset::Preset;
 use super::scenario::{Game, Scenario};
@@ -68,6 +68,8 @@ pub struct Figures {
     pub needed: usize,
     /// Those that were not ready when play needed them.
     pub late: usize,
+    /// The time that play stood still for blocked dispatches, the first frame's included.
+    pub blocked_s: f64,
     /// Library compiles, repeats included.
     pub library_compiles: u64,
     /// Distinct programs.
@@ -130,7 +132,7 @@ impl Simulation {
     }
 
     fn figures(&self, game: &Game, start: &Start) -> Figures {
-        let bound = game.bound(0..game.pipelines.len());
+        let bound = game.bound(0..game.live);
         let ruled = ruled_bound(game, &Preset::Default.rules(game, self.goal), self.host());
         let (tally, player) = (start.service.tally(), &start.player);
         let seconds = |time: Option<Duration>| time.unwrap_or(start.total).as_secs_f64();
@@ -147,8 +149,7 @@ impl Simulation {
             total_s: start.total.as_secs_f64(),
             bound_s: bound.seconds(),
             ruled_bound_s: ruled.max(bound.seconds()),
-            lost: start
-                .built
+            lost: start.built[..game.live]
                 .iter()
                 .filter(|&&built| built != Some(true))
                 .count(),
@@ -162,6 +163,8 @@ impl Simulation {
                 0
             },
             late: player.late,
+            blocked_s: (player.stalls.iter())
+                .fold(0.0, |sum, stall| sum + stall.waited.as_secs_f64()),
             library_compiles: tally.library_compiles,
             programs: bound.programs(),
         }
@@ -193,16 +196,12 @@ fn timeline(start: &Start) -> Trace {
 /// Translating and compiling the pipeline from nothing, with nothing else going on.
 fn own_time(game: &Game, pipeline: usize) -> Duration {
     let programs = game.programs_of(pipeline);
-    let (state, _) = ProgramCost::state_of(programs.clone().map(|program| &program.cost));
-    state
-        + programs
-            .map(|program| program.translation + program.cost.library + program.cost.specialization)
-            .sum::<Duration>()
+    game.compile_time(pipeline) + programs.map(|program| program.translation).sum()
 }
 
 /// What play needs is left out of both sums, since a blocked dispatch is exempt from both rules.
 fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
-    let all = 0..game.pipelines.len();
+    let all = 0..game.live;
     let mut played = vec![false; all.len()];
     for need in game.play.iter().filter(|_| host.plays) {
         played[need.pipeline] = true;
@@ -231,7 +230,7 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
 
     // What the hand-off does not wait for has one connection less.
     let title: Vec<_> = if host.has_list {
-        game.list.clone()
+        game.list()
     } else {
         all.clone().collect()
     };
@@ -239,7 +238,7 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
         title
             .iter()
             .copied()
-            .filter(|&pipeline| !game.is_giant(pipeline))
+            .filter(|&pipeline| pipeline < game.live && !game.is_giant(pipeline))
     };
     let title_s = game.bound(title()).work_s();
     let mut exempt = played.clone();

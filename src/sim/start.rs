@@ -94,13 +94,9 @@ impl<'a> Start<'a> {
     /// The list comes first, in its own order, and then the rest in the host's.
     fn submit_all(&mut self) {
         let game = self.game;
-        let list = if self.host.has_list {
-            &game.list[..]
-        } else {
-            &[]
-        };
+        let list = self.host.has_list.then(|| game.list()).unwrap_or_default();
         let listed = list.iter().map(|&pipeline| (pipeline, Need::Listed));
-        let all = (0..game.pipelines.len()).map(|pipeline| (pipeline, Need::Unlisted));
+        let all = (0..game.live).map(|pipeline| (pipeline, Need::Unlisted));
         let mut submitted = vec![false; game.pipelines.len()];
         let mut ids = vec![None; game.programs.len()];
         for (pipeline, need) in listed.chain(all) {
@@ -261,10 +257,12 @@ impl<'a> Start<'a> {
         let facts = self.game.programs[self.program_of[id.0 as usize]].facts;
         self.policy.prepared(worker, Some(facts), self.now);
         self.policy.admit(|job| {
-            let programs = self.game.programs_of(self.pipeline_of[job.0 as usize]);
+            let pipeline = self.pipeline_of[job.0 as usize];
+            let programs = self.game.programs_of(pipeline);
+            let measured = self.game.measured(pipeline).filter(|_| self.host.has_list);
             Estimate {
                 from_code: programs.map(|program| program.facts.seconds).sum(),
-                ..Estimate::default()
+                measured: measured.map(|took| took.as_secs_f32()),
             }
         });
     }

@@ -3,6 +3,7 @@ use smallvec::smallvec;
 
 use super::*;
 use crate::policy::ProgramFacts;
+use crate::sim::ProgramCost;
 use crate::sim::scenario::{GameProgram, ordinary_programs};
 
 /// 80 programs in 20 states each, and 12 giants of 4 s.
