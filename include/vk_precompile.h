@@ -120,6 +120,11 @@ enum VkpCause
 typedef int32_t VkpCause;
 #endif // __cplusplus
 
+// Pipelines that a loading screen waits for. They are built first, on every worker and at full
+// priority. As the title does, it waits for a giant only under `VKP_NEED_TITLE`, and never for
+// `VKP_NEED_LATER` or a guess.
+typedef struct VkpBatch VkpBatch;
+
 // A submitted pipeline, which owns the `VkPipeline` once it is built. Never destroy that yourself.
 typedef struct VkpPipeline VkpPipeline;
 
@@ -214,6 +219,18 @@ typedef struct VkpCallback {
     size_t program_count;
 } VkpCallback;
 
+// How far some set of pipelines has come.
+typedef struct VkpProgress {
+    // Pipelines that are built or have failed.
+    size_t done;
+    // Pipelines in the set. It grows as more are submitted.
+    size_t total;
+    // The share of the estimated compile time that is done, from 0 to 1.
+    float fraction;
+    // Estimated from the cost of what is left and the pace so far.
+    float seconds_left;
+} VkpProgress;
+
 // Translates one program, on a worker, and calls `vkp_translation_succeed` or
 // `vkp_translation_fail` before it returns. It is not called if an earlier start saved the result.
 typedef void (*VkpTranslateFn)(void *user_data, struct VkpTranslation *translation);
@@ -231,18 +248,6 @@ typedef struct VkpTranslator {
     // May be null.
     VkpDestroyFn destroy;
 } VkpTranslator;
-
-// How far some set of pipelines has come.
-typedef struct VkpProgress {
-    // Pipelines that are built or have failed.
-    size_t done;
-    // Pipelines in the set. It grows as more are submitted.
-    size_t total;
-    // The share of the estimated compile time that is done, from 0 to 1.
-    float fraction;
-    // Estimated from the cost of what is left and the pace so far.
-    float seconds_left;
-} VkpProgress;
 
 // Counts since the start. Each pipeline that play asks for is counted once, as `ready`, `late` or
 // `missed`, unless it has failed by then.
@@ -471,6 +476,28 @@ struct VkpPipeline *vkp_pipeline_retain(struct VkpPipeline *pipeline);
 // Gives up a reference. Null is ignored. With the last one, queued work is dropped and a built
 // pipeline is destroyed, so put this off as you would `vkDestroyPipeline`.
 void vkp_pipeline_release(struct VkpPipeline *pipeline);
+
+// Begins a loading screen, with a wait and a bar of its own.
+//
+// `scene` may be null. With a name, such as a level's, the batch also brings what play used in
+// that scene before, and what play uses from now on is remembered for it. Name the first scene
+// before the hand-off, if you know it, and the title prepares for that.
+VkpResult vkp_batch_open(const struct VkpPrecompiler *precompiler,
+                         const char *scene,
+                         struct VkpBatch **out);
+
+// Has the batch wait for a submitted pipeline. One that is released leaves the batch.
+VkpResult vkp_batch_add(const struct VkpBatch *batch, const struct VkpPipeline *pipeline);
+
+// `VKP_OK` means that play may go on. Call it in a loop with a bar while it is `VKP_NOT_READY`.
+VkpResult vkp_batch_wait(const struct VkpBatch *batch, uint64_t timeout_ns);
+
+// Progress of what `vkp_batch_wait` waits for.
+VkpResult vkp_batch_progress(const struct VkpBatch *batch, struct VkpProgress *out);
+
+// Frees a batch that no other thread is using, and leaves what is pending to be built behind the
+// game. Null is ignored. It may outlive its precompiler.
+void vkp_batch_close(struct VkpBatch *batch);
 
 // Copies `size` bytes of SPIR-V, at any alignment. `name` is for the log, and may be null.
 VkpResult vkp_program_create(const struct VkpPrecompiler *precompiler,

@@ -87,12 +87,14 @@ pub mod vulkan;
 
 /// The Vulkan bindings that this crate's API uses.
 pub use ash;
-pub use config::{Config, Goal, Switch, SwitchError};
+pub use config::{Config, Goal, ListWait, Switch, SwitchError};
 pub use description::{Description, Program};
+pub use list::merge_lists;
 pub use platform::crash::note_crash;
 pub use policy::{Cause, Need, Progress};
 pub use runtime::{
-    Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy, Verdict,
+    Batch, Counters, Failure, FailureKind, Pipeline, Precompiler, Request, StartError, StillBusy,
+    Verdict,
 };
 #[cfg(fuzzing)]
 pub use store::fuzz_stored;

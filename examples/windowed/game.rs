@@ -33,6 +33,12 @@ const PLANETS: [(&str, [u32; 3]); 12] = [
     ("cobalt", [0x2440c0, 0x9cc4ff, 1]),
     ("ember", [0x3c1c40, 0xff5c9c, 2]),
 ];
+const MOONS: [(&str, [u32; 3]); 4] = [
+    ("chalk", [0x8a8f9c, 0xe6e8ee, 0]),
+    ("slate", [0x39445c, 0x9db0cf, 1]),
+    ("cinder", [0x2c2226, 0xd9683a, 2]),
+    ("brine", [0x2b6f78, 0xc8efe8, 0]),
+];
 const TITLE_PLANET: [u32; 3] = [0x2a52c8, 0xf0b890, 1];
 const LISTED_PIPELINES: u64 = 48;
 const STAR_WORKGROUPS: u32 = 12;
@@ -42,6 +48,8 @@ const STARS_AT: f32 = 0.3;
 const SCENE_AT: f32 = 2.0;
 const PLANET_EVERY: f32 = 0.4;
 const GIANT_EVERY: f32 = 1.2;
+/// How long each level stays once it is whole.
+const LINGER: f32 = 1.0;
 /// A stall does not move the script on, or the next frame would have to make up for it.
 const LONGEST_STEP: f32 = 0.05;
 
@@ -50,6 +58,14 @@ pub enum Phase {
     Loading,
     Title,
     Scene,
+    LoadingMoons,
+    Moons,
+}
+
+impl Phase {
+    pub fn is_loading(self) -> bool {
+        matches!(self, Self::Loading | Self::LoadingMoons)
+    }
 }
 
 struct Planet {
@@ -70,6 +86,11 @@ pub struct Game {
     stars: Option<Id>,
     planets: Vec<Planet>,
     giants: Vec<Id>,
+    moons: Vec<Id>,
+    /// Draws of the second level that went without their pipeline.
+    pub moons_skipped: u32,
+    /// When the level on show had all that it was waiting for.
+    whole_since: Option<f32>,
 }
 
 impl Game {
@@ -77,9 +98,6 @@ impl Game {
         let vertex = Program::from_bytes(include_bytes!("shaders/shape.vert.spv"))?;
         let stroke = Program::from_bytes(include_bytes!("shaders/stroke.frag.spv"))?;
         let planet = Program::from_bytes(include_bytes!("shaders/planet.frag.spv"))?;
-        let generated = |name: String, shader: Shader| {
-            Recipe::new(gpu, &name, &[Program::new(shader.spirv())], &[])
-        };
         let mut pipelines = Pipelines::new(&gpu.device, options)?;
         let stroke = Recipe::new(gpu, "stroke", &[vertex.clone(), stroke], &[]);
         let stroke = pipelines.add_own(stroke, Need::Title);
@@ -88,14 +106,13 @@ impl Game {
         let planet_programs = [vertex, planet];
         let title = Recipe::new(gpu, "title", &planet_programs, &TITLE_PLANET);
         let title_planet = pipelines.add(title, Need::Title);
-        // These stand for the rest of what a game loads before its title.
-        for seed in 0..LISTED_PIPELINES {
-            let shader = Shader::compute(seed, 30_000);
-            pipelines.add(generated(format!("listed {seed}"), shader), Need::Listed);
-        }
+        add_listed(&mut pipelines, gpu, 0..LISTED_PIPELINES);
         let giants = (1..=options.giants).map(|number| {
             let shader = Shader::giant(number.into()).with_calls(options.giant_calls as usize);
-            pipelines.add(generated(format!("giant {number}"), shader), Need::Later)
+            pipelines.add(
+                generated(gpu, format!("giant {number}"), shader),
+                Need::Later,
+            )
         });
         Ok(Self {
             giants: giants.collect(),
@@ -114,6 +131,9 @@ impl Game {
             title_planet,
             stars: None,
             planets: Vec::new(),
+            moons: Vec::new(),
+            moons_skipped: 0,
+            whole_since: None,
         })
     }
 
@@ -124,7 +144,10 @@ impl Game {
             ..Canvas::default()
         };
         canvas.bind(self.stroke);
-        if self.phase == Phase::Loading
+        if self.phase == Phase::Scene && self.has_lingered() {
+            self.load_moons(gpu);
+        }
+        if self.phase.is_loading()
             && let Some(done) = self.pipelines.load()?
         {
             canvas.centered([480.0, 220.0], 18.0, WHITE, "compiling pipelines");
@@ -134,18 +157,59 @@ impl Game {
             return Ok(canvas);
         }
         self.draw_stars(gpu, &mut canvas)?;
-        if self.seconds < SCENE_AT {
+        if !self.moons.is_empty() {
+            self.phase = Phase::Moons;
+            self.draw_moons(&mut canvas)?;
+        } else if self.seconds < SCENE_AT {
             self.phase = Phase::Title;
             self.draw_title(&mut canvas)?;
         } else {
             self.phase = Phase::Scene;
             self.draw_planets(gpu, &mut canvas)?;
         }
+        if self.tally().iter().all(|(done, all)| done == all) {
+            self.whole_since.get_or_insert(self.seconds);
+        }
         canvas.text([30.0, 24.0], 12.0, WHITE, self.mode);
         self.draw_giants(&mut canvas)?;
         self.times.draw(&mut canvas);
         self.seconds += elapsed.min(LONGEST_STEP);
         Ok(canvas)
+    }
+
+    fn has_lingered(&self) -> bool {
+        (self.whole_since).is_some_and(|since| self.seconds >= since + LINGER)
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.phase == Phase::Moons && self.has_lingered()
+    }
+
+    /// The second level has a loading screen of its own, so all of it is there in its first frame.
+    fn load_moons(&mut self, gpu: &Gpu) {
+        (self.phase, self.whole_since) = (Phase::LoadingMoons, None);
+        self.pipelines.begin_level("moons");
+        for (name, constants) in MOONS {
+            let recipe = Recipe::new(gpu, name, &self.planet_programs, &constants);
+            self.moons.push(self.pipelines.add(recipe, Need::Listed));
+        }
+        add_listed(
+            &mut self.pipelines,
+            gpu,
+            LISTED_PIPELINES..2 * LISTED_PIPELINES,
+        );
+    }
+
+    fn draw_moons(&mut self, canvas: &mut Canvas) -> Result<()> {
+        for (index, (name, _)) in MOONS.iter().enumerate() {
+            let x = 165.0 + 210.0 * index as f32;
+            match self.pipelines.for_draw(self.moons[index])? {
+                Some(pipeline) => self.draw_planet(canvas, pipeline, [x, 195.0], 90.0, 0.0),
+                None => self.moons_skipped += 1,
+            }
+            canvas.centered([x, 300.0], 12.0, WHITE, name);
+        }
+        Ok(())
     }
 
     fn draw_stars(&mut self, gpu: &Gpu, canvas: &mut Canvas) -> Result<()> {
@@ -239,7 +303,7 @@ impl Game {
     }
 
     fn draw_giants(&mut self, canvas: &mut Canvas) -> Result<()> {
-        canvas.text([690.0, 402.0], 9.0, GREY, "giants for the next level");
+        canvas.text([690.0, 402.0], 9.0, GREY, "giants for a later level");
         for (index, &giant) in self.giants.iter().enumerate() {
             // Halfway between two planets, so that no frame compiles both.
             if self.seconds >= SCENE_AT + GIANT_EVERY * (index as f32 + 0.5) {
@@ -276,5 +340,20 @@ impl Game {
             (drawn.count(), PLANETS.len()),
             (built.count(), self.giants.len()),
         ]
+    }
+}
+
+fn generated(gpu: &Gpu, name: String, shader: Shader) -> Recipe {
+    Recipe::new(gpu, &name, &[Program::new(shader.spirv())], &[])
+}
+
+/// These stand for the rest of what a game loads.
+fn add_listed(pipelines: &mut Pipelines, gpu: &Gpu, seeds: std::ops::Range<u64>) {
+    for seed in seeds {
+        let shader = Shader::compute(seed, 30_000);
+        pipelines.add(
+            generated(gpu, format!("listed {seed}"), shader),
+            Need::Listed,
+        );
     }
 }

@@ -1,5 +1,6 @@
 //! A small game in a window: a loading bar, a title, then planets that appear as their pipelines
-//! arrive, while giants build behind them. `pipelines.rs` holds the integration.
+//! arrive, while giants build behind them, and a second level with a bar of its own.
+//! `pipelines.rs` holds the integration.
 
 mod canvas;
 mod game;
@@ -19,7 +20,7 @@ use winit::event_loop::{ActiveEventLoop, ControlFlow, EventLoop};
 use winit::keyboard::NamedKey;
 use winit::window::{Window, WindowId};
 
-use game::{Game, Phase};
+use game::Game;
 use gpu::Gpu;
 
 type Result<T> = std::result::Result<T, Box<dyn std::error::Error>>;
@@ -30,7 +31,7 @@ unsafe extern "C" {
 
 const USAGE: &str = "usage: windowed [OPTION]...
   --no-scheduler    compile on the render thread
-  --exit            quit once every planet is drawn and every giant is built
+  --exit            quit after the second level
   --giants N        how many giants, from 0 to 4 (default 4)
   --giant-calls N   how costly each giant is, from 1 to 100 (default 10)
   --hold-frames N   with the scheduler, start each planet's and giant's compile N frames late";
@@ -115,7 +116,7 @@ impl Running {
                 height: size.height,
             },
         )?;
-        if presented && game.phase != Phase::Loading {
+        if presented && !game.phase.is_loading() {
             game.pipelines.presented();
             game.times.push(began.elapsed());
         }
@@ -130,6 +131,7 @@ impl Running {
         let [(drawn, planets), (built, giants)] = game.tally();
         println!("planets drawn: {drawn} of {planets}");
         println!("giants built: {built} of {giants}");
+        println!("draws skipped in the second level: {}", game.moons_skipped);
         println!(
             "compiles inside a frame: {}",
             game.pipelines.compiled_in_frames
@@ -187,8 +189,7 @@ impl ApplicationHandler for App {
             }
             WindowEvent::RedrawRequested if !events.exiting() => {
                 let outcome = running.frame();
-                let done = running.game.tally().iter().all(|(done, all)| done == all);
-                if outcome.is_err() || (done && self.options.exit) {
+                if outcome.is_err() || (running.game.is_over() && self.options.exit) {
                     events.exit();
                 }
                 outcome.unwrap_or_else(|error| self.fail(error));

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::time::Duration;
 
 use ash::vk;
-use vk_precompile::{Config, Device, Need, Pipeline, Precompiler, Request};
+use vk_precompile::{Batch, Config, Device, Need, Pipeline, Precompiler, Request};
 
 use crate::recipe::Recipe;
 use crate::{Options, Result};
@@ -25,6 +25,9 @@ pub struct Pipelines {
     device: Device,
     precompiler: Option<Precompiler>,
     entries: Vec<Entry>,
+    /// The first entry of the level that was loaded last, and its batch while it is loading.
+    level_begins: usize,
+    batch: Option<Batch>,
     presents: Arc<AtomicU32>,
     hold_frames: u32,
     /// Pipelines that a frame of play made itself.
@@ -40,6 +43,8 @@ impl Pipelines {
             device: device.clone(),
             precompiler: options.scheduler.then(start).transpose()?,
             entries: Vec::new(),
+            level_begins: 0,
+            batch: None,
             presents: Arc::default(),
             hold_frames: options.hold_frames,
             compiled_in_frames: 0,
@@ -68,8 +73,11 @@ impl Pipelines {
             };
             // SAFETY: `create` returns a new pipeline of the precompiler's device.
             let request = unsafe { Request::closure(key, entry.recipe.programs.clone(), create) };
-            entry.scheduled =
-                Some(precompiler.submit(request.named(&*entry.recipe.name).need(need)));
+            let request = request.named(&*entry.recipe.name).need(need);
+            entry.scheduled = Some(match &self.batch {
+                Some(batch) => batch.submit(request),
+                None => precompiler.submit(request),
+            });
         }
         id
     }
@@ -85,14 +93,24 @@ impl Pipelines {
         Id(self.entries.len() - 1)
     }
 
-    /// One frame of the loading screen: the share that is done, or `None` for the title.
+    /// What is added from here on belongs to the level's loading screen.
+    pub fn begin_level(&mut self, name: &str) {
+        self.level_begins = self.entries.len();
+        self.batch = (self.precompiler.as_ref()).map(|it| it.open_batch(Some(name)));
+    }
+
+    /// One frame of a loading screen: the share that is done, or `None` once it is over.
     pub fn load(&mut self) -> Result<Option<f32>> {
+        if self.batch.is_some() {
+            self.batch.take_if(|batch| batch.wait(Duration::ZERO));
+            return Ok(self.batch.as_ref().map(|batch| batch.progress().fraction));
+        }
         if let Some(precompiler) = &self.precompiler {
             let handed_off = precompiler.wait_for_handoff(Duration::ZERO);
             return Ok((!handed_off).then(|| precompiler.progress().fraction));
         }
         let needed = |&index: &usize| self.entries[index].need <= Need::Listed;
-        let needed = Vec::from_iter((0..self.entries.len()).filter(needed));
+        let needed = Vec::from_iter((self.level_begins..self.entries.len()).filter(needed));
         let Some(done) = needed.iter().position(|&index| !self.is_built(Id(index))) else {
             return Ok(None);
         };
@@ -122,7 +140,7 @@ impl Pipelines {
         }
     }
 
-    /// For what the next level needs. The scheduler is at it already.
+    /// For what a later level needs. The scheduler is at it already.
     pub fn build_ahead(&mut self, id: Id) -> Result<()> {
         match &self.entries[id.0].scheduled {
             Some(pipeline) => Ok(pipeline.outcome().unwrap_or(Ok(()))?),
@@ -150,7 +168,7 @@ impl Pipelines {
         entry.own.is_some() || entry.scheduled.as_ref().and_then(Pipeline::outcome) == Some(Ok(()))
     }
 
-    /// Reports a frame of the title or the scene, but not of the loading screen.
+    /// Reports a frame of the title or a level, but not of a loading screen.
     pub fn presented(&self) {
         self.presents.fetch_add(1, Relaxed);
         if let Some(precompiler) = &self.precompiler {

@@ -21,7 +21,7 @@ pub(super) enum Fault {
 }
 
 pub(super) struct Entries {
-    files: Vec<ArchiveFile>,
+    pub files: Vec<ArchiveFile>,
     index: Mutex<Index>,
     collisions: OnceLock<Vec<u64>>,
     namesakes: OnceLock<Vec<Entry>>,

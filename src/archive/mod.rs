@@ -27,6 +27,7 @@ mod module;
 mod object;
 mod reader;
 mod scan;
+mod unread;
 mod writer;
 
 use std::io;

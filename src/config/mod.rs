@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::platform::Qos;
-pub use crate::policy::Goal;
+pub use crate::policy::{Goal, ListWait};
 use crate::policy::{MAX_WORKERS, Rules};
 use crate::vulkan::{DriverKind, Profile};
 pub use switches::{Switch, SwitchError};
@@ -29,6 +29,15 @@ pub struct Config {
     pub game_name: Option<String>,
     /// Prewarm lists that ship with the game, in first-use order.
     pub seed_lists: Vec<PathBuf>,
+    /// `RX_VK_CONTENT_VERSION`: names the game's shaders and data. When it or the executable
+    /// changes, what the list loses ages faster, and verdicts are tried again.
+    pub content_version: Option<String>,
+    /// `RX_VK_LIST_WAIT_S`: how long the title or a scene waits for the list. Where nobody plays,
+    /// which is with [`Goal::FinishAll`] or without `keep_pipelines`, it waits for all.
+    pub list_wait: ListWait,
+    /// `RX_VK_KEEP_UNCLAIMED`: how many listed or guessed pipelines are kept until the host submits
+    /// them. The rest only warm the driver's cache.
+    pub keep_unclaimed: u32,
     /// `false` destroys each pipeline as soon as it is built, which only warms the caches.
     pub keep_pipelines: bool,
     /// Stack bytes of each thread that may enter the driver's compiler.
@@ -101,6 +110,9 @@ impl Default for Config {
             state_dir: None,
             game_name: None,
             seed_lists: Vec::new(),
+            content_version: None,
+            list_wait: ListWait::AtMost(Duration::from_secs(60)),
+            keep_unclaimed: 4096,
             keep_pipelines: true,
             // SPIRV-Cross recurses on the caller's stack, and untouched pages cost nothing.
             stack_bytes: 64 << 20,
@@ -174,7 +186,13 @@ impl Config {
             caches_hold_libraries: traits.caches_hold_libraries,
             compiles_elsewhere: traits.compiles_elsewhere,
             cache_programs: if saves_cache { 0 } else { CACHE_PROGRAMS },
-            optional_programs: traits.disk_cache_programs,
+            // Play needs room there too.
+            optional_programs: traits.disk_cache_programs.map(|all| all / 4 * 3),
+            list_wait: match self.goal == Goal::GameStart && self.keep_pipelines {
+                true => self.list_wait,
+                false => ListWait::All,
+            },
+            unclaimed: self.keep_pipelines.then_some(self.keep_unclaimed as usize),
             giant_compiles: self.giant_compiles as usize,
             giant_words: self.giant_words,
             giant_hold_presents: self.giant_hold_presents,

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::platform::Qos;
+use crate::policy::ListWait;
 
 pub(super) trait Value: Sized {
     /// Ends the sentence "it accepts ...".
@@ -72,6 +73,22 @@ impl Value for Duration {
 
     fn show(&self) -> String {
         self.as_secs_f64().to_string()
+    }
+}
+
+impl Value for ListWait {
+    const ACCEPTS: &'static str = "seconds, such as 0, 0.5 or 60, or all";
+
+    fn parse(text: &str) -> Option<Self> {
+        let all = text.eq_ignore_ascii_case("all").then_some(Self::All);
+        all.or_else(|| Duration::parse(text).map(Self::AtMost))
+    }
+
+    fn show(&self) -> String {
+        match self {
+            Self::AtMost(most) => most.show(),
+            Self::All => "all".into(),
+        }
     }
 }
 

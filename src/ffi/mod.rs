@@ -25,6 +25,8 @@ mod submit;
 
 mod pipeline;
 
+mod batch;
+
 mod program;
 
 mod reports;

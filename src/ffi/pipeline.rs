@@ -12,7 +12,7 @@ use crate::Pipeline;
 
 /// A submitted pipeline, which owns the `VkPipeline` once it is built. Never destroy that yourself.
 pub struct VkpPipeline {
-    inner: Pipeline,
+    pub(super) inner: Pipeline,
     /// It has been got before, so getting it again only reads, and may go around [`call`].
     in_use: AtomicBool,
 }

@@ -75,22 +75,28 @@ pub(super) fn write(
 pub(super) struct Mended {
     /// The keys of the programs that were kept.
     pub programs: FxHashSet<u64>,
+    /// Those of the pipelines that were dropped.
+    pub dropped_programs: FxHashSet<u64>,
     /// Each pipeline's listing key, by the one that version 0.1 gave it.
     pub new_keys: FxHashMap<u64, u64>,
 }
 
-/// Replaces both copies with all that they can still give.
+/// Replaces both copies with all that they can still give, less the `dead`, by listing key.
 pub(super) fn mend(
     lock: &Lock,
     copies: &[PathBuf; 2],
     origins: &Origins,
     has_old_keys: bool,
+    dead: &FxHashSet<u64>,
 ) -> Result<Mended, StoreError> {
     let mut mended = Mended::default();
     if !copies.iter().any(|copy| copy.exists()) {
         return Ok(mended);
     }
-    let list = read_both(copies)?;
+    let is_alive = |it: &Description| !dead.contains(&origins.listing_key(it));
+    let (list, dropped): (Vec<_>, _) = read_both(copies)?.into_iter().partition(is_alive);
+    let programs = dropped.iter().flat_map(Description::programs);
+    mended.dropped_programs = programs.map(Program::key).collect();
     let is_current = |description: &Description| {
         origins
             .all_of(description)
@@ -126,6 +132,7 @@ pub(super) fn mend(
     folder::commit(second, &copies[1])?;
     tracing::info!(
         pipelines = list.len(),
+        dropped = dropped.len(),
         "rewrote the list from its two copies"
     );
     Ok(mended)

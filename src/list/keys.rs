@@ -1,4 +1,4 @@
-//! The keys of the pipelines that play used, small enough to read before the first compile.
+//! The keys of the pipelines that play used and their times, small enough to read before the first compile.
 
 use std::cmp::Reverse;
 use std::io;
@@ -12,18 +12,45 @@ use super::programs::Translation;
 use crate::disk::folder::{self, Lock, StoreError};
 use crate::disk::log::{Contents, Log};
 use crate::disk::record::{Format, Header, Record};
+use crate::policy::{FirstUse, ListEntry, SceneUse, Summary};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Entry {
-    /// A closure's key, or a description's listing key.
+    /// A pipeline with no times: a closure's key, or a description's listing key.
     Used(u64),
     /// Where a listed program came from.
     Translated(Translation),
     /// The host translates with `new` what it once translated with `old`. Equal versions say
     /// that this one is in use again.
-    Replaced { old: u64, new: u64 },
+    Replaced {
+        old: u64,
+        new: u64,
+    },
     /// As `Used`, with the key that version 0.1 gave. Mending the list replaces it.
     UsedV1(u64),
+    /// A numbered start has begun to play this build of the game.
+    Started {
+        start: u32,
+        game: u64,
+    },
+    FirstUse {
+        start: u32,
+        used: FirstUse,
+    },
+    /// What is known of all starts up to this one. It replaces their own records, and the two
+    /// kinds below belong to it.
+    Summary {
+        start: u32,
+        summary: Summary,
+    },
+    Listed(ListEntry),
+    InScene(SceneUse),
+}
+
+impl Entry {
+    pub fn is_of_translations(&self) -> bool {
+        matches!(self, Self::Translated(_) | Self::Replaced { .. })
+    }
 }
 
 impl Record for Entry {
@@ -107,11 +134,27 @@ fn unite(mut copies: [Contents<Entry>; 2]) -> (Vec<Entry>, bool) {
         first.is_upgraded |= second.is_upgraded;
         return of_equal_copies(first);
     }
-    copies.sort_by_key(|copy| Reverse(copy.records.len()));
+    // Of two records of one thing the first counts, so the copy that was rewritten last leads.
+    let summed_up = |copy: &Contents<Entry>| match copy.records.first() {
+        Some(Entry::Summary { start, .. }) => *start,
+        _ => 0,
+    };
+    copies.sort_by_key(|copy| Reverse((summed_up(copy), copy.records.len())));
     let [fuller, other] = copies.map(|copy| copy.records);
     let known = FxHashSet::from_iter(fuller.iter().copied());
     let missing = other.into_iter().filter(|entry| !known.contains(entry));
     (fuller.into_iter().chain(missing).collect(), is_ours)
+}
+
+/// The file that has the keys and times of a list: the list itself, or one beside its archive.
+pub(super) fn file_of(list: &Path) -> Option<PathBuf> {
+    let beside = list.with_extension("keys");
+    (is_keys(list) || beside.is_file()).then_some(beside)
+}
+
+pub(super) fn is_keys(list: &Path) -> bool {
+    list.extension()
+        .is_some_and(|extension| extension == "keys")
 }
 
 /// Reads a list of keys that ships with the game.

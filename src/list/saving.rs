@@ -10,13 +10,15 @@ use super::archives;
 use super::home::Home;
 use super::keys::{Entry, KeyFiles};
 use super::programs::{ProgramFiles, Programs, Translation};
+use super::times::Times;
 use super::versions::{Origins, Successors};
 use crate::description::{Description, Program};
 use crate::disk::folder::{Lock, StoreError};
+use crate::policy::FirstUse;
 
-/// Play's first use of a pipeline in this start.
+/// Play's first use of a pipeline in this start, or in a scene.
 pub(crate) struct Use {
-    pub key: u64,
+    pub used: FirstUse,
     pub description: Option<Description>,
     pub translations: SmallVec<[Translation; 2]>,
 }
@@ -31,8 +33,10 @@ pub(crate) struct ListFiles {
     /// What is still to be written. It outlasts a failed write, since a disk may find room again.
     entries: Vec<Entry>,
     descriptions: Vec<Description>,
-    /// What the key files hold, read when there is first something to add.
+    /// The translations that the key files hold, read when there is first one to add.
     saved: Option<FxHashSet<Entry>>,
+    /// This start's number, and its build of the game until that has been queued.
+    start: (u32, Option<u64>),
     /// The descriptions that this start has queued.
     described: FxHashSet<u64>,
     ends: Ends,
@@ -54,9 +58,14 @@ impl ListFiles {
             entries: Vec::new(),
             descriptions: Vec::new(),
             saved: None,
+            start: (0, None),
             described: FxHashSet::default(),
             ends: Ends::default(),
         }
+    }
+
+    pub fn begin_start(&mut self, number: u32, game: u64) {
+        self.start = (number, Some(game));
     }
 
     /// The translations that this game has saved.
@@ -71,10 +80,9 @@ impl ListFiles {
     /// Finds this game's place in the folder, which must come before each batch is written.
     /// `adds_programs` says that the batch has translations besides those that are queued.
     pub fn settle(&mut self, lock: &Lock, adds_programs: bool) -> Result<(), StoreError> {
-        let is_of_translations = |entry: &Entry| !matches!(entry, Entry::Used(_));
         let is_plain = |it: &Description| it.programs().all(Program::is_keyed_by_words);
         if adds_programs
-            || self.entries.iter().any(is_of_translations)
+            || self.entries.iter().any(Entry::is_of_translations)
             || !self.descriptions.iter().all(is_plain)
         {
             self.home.claim(lock)?;
@@ -83,6 +91,7 @@ impl ListFiles {
         if path != self.path {
             let before = std::mem::replace(self, Self::at(path, self.home.clone()));
             (self.entries, self.descriptions) = (before.entries, before.descriptions);
+            self.start = before.start;
         }
         if adds_programs || !self.entries.is_empty() || !self.descriptions.is_empty() {
             std::fs::create_dir_all(&self.path)?;
@@ -93,27 +102,45 @@ impl ListFiles {
     /// Keeps what is new among `uses`, for [`Self::save`].
     pub fn queue(&mut self, uses: Vec<Use>, versions: Vec<Entry>) {
         self.entries.extend(versions);
-        for used in uses {
-            let entries = self.saved.get_or_insert_with(|| {
-                let entries = self.keys.read().unwrap_or_default();
-                entries.into_iter().collect()
-            });
-            let description = used
-                .description
-                .filter(|description| self.described.insert(description.key()));
-            self.descriptions.extend(description);
-            let translations = used.translations.into_iter().map(Entry::Translated);
-            let new = translations.chain([Entry::Used(used.key)]);
-            self.entries
-                .extend(new.filter(|entry| entries.insert(*entry)));
+        let start = self.start.0;
+        for Use {
+            used,
+            description,
+            translations,
+        } in uses
+        {
+            let started = self
+                .start
+                .1
+                .take()
+                .map(|game| Entry::Started { start, game });
+            self.entries.extend(started);
+            let is_new = |description: &Description| self.described.insert(description.key());
+            self.descriptions.extend(description.filter(is_new));
+            for translation in translations.into_iter().map(Entry::Translated) {
+                let saved = self.saved.get_or_insert_with(|| {
+                    let entries = self.keys.read().unwrap_or_default().into_iter();
+                    entries.filter(Entry::is_of_translations).collect()
+                });
+                self.entries
+                    .extend(saved.insert(translation).then_some(translation));
+            }
+            self.entries.push(Entry::FirstUse { start, used });
         }
     }
 
-    pub fn save(&mut self, lock: &Lock, mend: bool) -> Result<(), StoreError> {
+    /// With `sum_up_to`, the records of that start and of those before it are replaced by their sum.
+    pub fn save(
+        &mut self,
+        lock: &Lock,
+        mend: bool,
+        sum_up_to: Option<u32>,
+    ) -> Result<(), StoreError> {
         // Keys go first: an archived program whose origin was lost could never be renewed.
         let keys = self.save_keys(lock);
         let mended = if mend { self.mend(lock) } else { Ok(()) };
-        keys.and(self.save_descriptions(lock)).and(mended)
+        let saved = keys.and(self.save_descriptions(lock)).and(mended);
+        saved.and(sum_up_to.map_or(Ok(()), |last| self.sum_up(lock, last)))
     }
 
     pub fn successors(&self) -> std::io::Result<Successors> {
@@ -153,7 +180,13 @@ impl ListFiles {
         let has_old_keys = entries
             .iter()
             .any(|entry| matches!(entry, Entry::UsedV1(_)));
-        let mended = archives::mend(lock, &self.archives, &origins, has_old_keys);
+        let mended = archives::mend(
+            lock,
+            &self.archives,
+            &origins,
+            has_old_keys,
+            &FxHashSet::default(),
+        );
         if let Ok(mended) = &mended {
             entries.retain_mut(|entry| match *entry {
                 Entry::Translated(origin) => {
@@ -165,12 +198,42 @@ impl ListFiles {
                     *entry = Entry::Used(*mended.new_keys.get(&old).unwrap_or(&old));
                     true
                 }
-                Entry::Used(_) | Entry::Replaced { .. } => true,
+                _ => true,
             });
         }
         if !entries.is_empty() {
             self.keys.rewrite(lock, entries)?;
         }
         mended.map(drop)
+    }
+
+    /// Also drops the entries that the game no longer has.
+    fn sum_up(&mut self, lock: &Lock, last_start: u32) -> Result<(), StoreError> {
+        let mut entries = self.keys.read()?;
+        if entries.iter().any(|it| matches!(it, Entry::UsedV1(_))) {
+            return Ok(());
+        }
+        let mut times = Times::until(&entries, last_start);
+        if times.has_much_to_drop() {
+            let listed = times.usage.entries().iter();
+            let mut dead = FxHashSet::from_iter(listed.filter(|it| it.is_dead()).map(|it| it.key));
+            for entry in &entries {
+                match entry {
+                    Entry::FirstUse { start, used } if *start > last_start => {
+                        dead.remove(&used.key)
+                    }
+                    _ => false,
+                };
+            }
+            // The archive goes first, since a description with no key would count as newly listed.
+            let origins = Origins::new(&entries);
+            let mended = archives::mend(lock, &self.archives, &origins, false, &dead)?;
+            let is_gone =
+                |key| mended.dropped_programs.contains(&key) && !mended.programs.contains(&key);
+            entries.retain(|it| !matches!(it, Entry::Translated(origin) if is_gone(origin.key())));
+            times.usage.retain(|entry| !dead.contains(&entry.key));
+            self.saved = None;
+        }
+        self.keys.rewrite(lock, times.records(&entries))
     }
 }

@@ -20,13 +20,13 @@ pub(crate) struct Origins {
 }
 
 impl Origins {
-    pub fn new(entries: &[Entry]) -> Self {
+    pub fn new<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> Self {
         let mut origins = Self::default();
         for entry in entries {
             match *entry {
-                Entry::Used(_) | Entry::UsedV1(_) => {}
                 Entry::Translated(origin) => _ = origins.translations.insert(origin.key(), origin),
                 Entry::Replaced { old, new } => origins.successors.replace(old, new),
+                _ => {}
             }
         }
         origins

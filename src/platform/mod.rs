@@ -55,9 +55,10 @@ thread_local! {
     static QOS: Cell<Option<Qos>> = const { Cell::new(None) };
 }
 
-/// Sets the calling thread's priority, with no system call when it is unchanged.
-///
 /// Linux lets only a privileged thread rise again, and a new thread starts at its parent's level.
+pub(crate) const PRIORITY_CAN_RISE: bool = !cfg!(any(target_os = "linux", target_os = "android"));
+
+/// Sets the calling thread's priority, with no system call when it is unchanged.
 pub(crate) fn set_thread_qos(qos: Qos) {
     if QOS.replace(Some(qos)) != Some(qos)
         && let Err(error) = os::set_thread_qos(qos)

@@ -9,9 +9,10 @@ type Choice = Option<(WorkerId, JobId)>;
 
 impl Policy {
     /// A job for an idle worker whose cache has its program, or else from a group that nobody owns.
-    pub(super) fn take_own(&mut self, lane: Lane, worker: WorkerId) -> Choice {
+    /// It comes no later than `limit`.
+    pub(super) fn take_own(&mut self, lane: Lane, limit: Order, worker: WorkerId) -> Choice {
         if !self.rules.worker_caches {
-            return Some((worker, self.next_apart(lane)?));
+            return Some((worker, self.next_apart(lane, limit)?));
         }
         let queue = &mut self.lanes[lane as usize];
         // A cache may have come by the program since its group was queued.
@@ -27,6 +28,7 @@ impl Policy {
         let rank = |order: Order| Some(order).filter(|order| !order.is_longest_first());
         let ((_, group), worker) = owned
             .chain(unowned)
+            .filter(|&((order, _), _)| order <= limit)
             .min_by_key(|&((order, _), _)| rank(order))?;
         queue.claim(group, worker);
         Some((worker, queue.first_in(group)?))
@@ -35,26 +37,38 @@ impl Policy {
     /// Pipelines of one program often share their code, which a shared cache gives to the later
     /// ones only once the first has ended. So a program gets a further worker only if it would
     /// otherwise outlast the lane.
-    fn next_apart(&self, lane: Lane) -> Option<JobId> {
+    fn next_apart(&self, lane: Lane, limit: Order) -> Option<JobId> {
         let queue = self.lane(lane);
-        let lane_lasts = queue.seconds() / self.rules.workers as f32;
-        queue.first_unless(|group, queued| {
+        let awaited_seconds = match lane {
+            Lane::Expected if self.is_loading() => self.tallies.seconds_due_at_once(),
+            _ => queue.seconds(),
+        };
+        let lane_lasts = awaited_seconds / self.rules.workers as f32;
+        let (order, group) = queue.best_unless(|group, queued| {
             let (mut workers, mut longest) = (0.0, 0.0_f32);
             for (_, job) in self.compiles_of(group) {
                 (workers, longest) = (workers + 1.0, longest.max(job.seconds));
             }
             workers > 0.0 && longest + queued / workers < lane_lasts
-        })
+        })?;
+        queue.first_in(group).filter(|_| order <= limit)
     }
 
     /// A job from a busy worker's group, for a connection that would otherwise stand idle.
-    pub(super) fn steal(&self, lane: Lane, thief: WorkerId, load: &Load, now: Time) -> Choice {
+    pub(super) fn steal(
+        &self,
+        lane: Lane,
+        limit: Order,
+        thief: WorkerId,
+        load: &Load,
+        now: Time,
+    ) -> Choice {
         if load.compiles >= self.rules.connections {
             return None;
         }
         let queue = self.lane(lane);
-        let owned =
-            (0..self.worker_count).filter_map(|owner| Some(queue.best_group(Some(owner))?.1));
+        let owned = (0..self.worker_count).filter_map(|owner| queue.best_group(Some(owner)));
+        let owned = owned.filter_map(|(order, group)| (order <= limit).then_some(group));
         let appeal = |group| {
             Some((
                 self.caches.holds(thief, group),

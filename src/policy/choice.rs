@@ -2,16 +2,24 @@
 
 use super::flights::Load;
 use super::jobs::Lane;
+use super::list::{AT_ONCE, LEAD, Millis};
 use super::programs::Tier;
+use super::queue::Order;
 use super::{Attempt, Goal, JobId, Policy, Pressure, Task, Time, Urgency, Work, WorkerId};
 
 type Choice = Option<(WorkerId, Work)>;
 
-const BACKGROUND: [(Tier, Lane); 4] = [
-    (Tier::First, Lane::First),
-    (Tier::Unlisted, Lane::Unlisted),
-    (Tier::Later, Lane::Later),
-    (Tier::Predicted, Lane::Predicted),
+/// What a free worker looks at, in order. The list's expected work comes in three parts: what is
+/// due at once, what is due within the lead, and the rest.
+const BACKGROUND: [(Tier, Lane, Option<Millis>); 8] = [
+    (Tier::First, Lane::First, None),
+    (Tier::Expected, Lane::Expected, Some(AT_ONCE)),
+    (Tier::Expected, Lane::Expected, Some(LEAD)),
+    (Tier::Unlisted, Lane::Unlisted, None),
+    (Tier::Expected, Lane::Expected, None),
+    (Tier::Later, Lane::Later, None),
+    (Tier::Spare, Lane::Spare, None),
+    (Tier::Predicted, Lane::Predicted, None),
 ];
 
 impl Policy {
@@ -20,7 +28,7 @@ impl Policy {
     pub fn assign(&mut self, now: Time) -> Option<Task> {
         while !self.closed {
             self.watch_flights(now);
-            self.review_handoff(now);
+            self.review_loading(now);
             self.review_hold(now);
             self.end_due_pauses(now);
             let (worker, work) = self.choose(now)?;
@@ -112,7 +120,7 @@ impl Policy {
                 .lane(Lane::LastByItself)
                 .first()
                 .filter(|_| load.tasks == 0 && !load.dispatch)?;
-            self.held_back(self.job(id))
+            self.held_back(self.job(id), now)
                 .is_none()
                 .then_some((worker, Work::Compile(id)))
         })
@@ -121,13 +129,12 @@ impl Policy {
     fn choose_background(&mut self, worker: WorkerId, load: &Load, now: Time) -> Choice {
         let can_compile = self.can_compile(load);
         let compile_first = load.compiles < self.overlapping_compiles();
-        for (tier, lane) in BACKGROUND {
-            let preparation = self.next_preparation(tier);
-            if preparation.is_none() && self.lane(lane).is_empty() {
+        for (tier, lane, within) in BACKGROUND {
+            let due = within.map(|within| self.play_time(now) + within);
+            let limit = due.map_or(Order::LAST, |due| Order::by_due(due, 0.0));
+            let preparation = self.next_preparation_by(tier, due.unwrap_or(Millis::MAX));
+            if (preparation.is_none() && self.lane(lane).is_empty()) || !self.is_open(tier) {
                 continue;
-            }
-            if !self.is_open(tier) {
-                return None;
             }
             let preparation = preparation.map(|program| (worker, Work::Prepare(program)));
             if !can_compile || (preparation.is_some() && !compile_first) {
@@ -137,10 +144,14 @@ impl Policy {
                 continue;
             }
             let compile = |(worker, id)| (worker, Work::Compile(id));
-            let mut choice = self.take_own(lane, worker).map(compile).or(preparation);
+            let mut choice = (self.take_own(lane, limit, worker).map(compile)).or(preparation);
             // Another worker would compile the program's Metal library again, so this comes last.
-            if choice.is_none() && !self.is_preparing(tier) {
-                choice = self.steal(lane, worker, load, now).map(compile);
+            let may_steal = match within {
+                None => !self.is_preparing(tier),
+                Some(within) => within == AT_ONCE,
+            };
+            if choice.is_none() && may_steal {
+                choice = self.steal(lane, limit, worker, load, now).map(compile);
             }
             if choice.is_some() {
                 return choice;
@@ -151,19 +162,23 @@ impl Policy {
 
     fn is_open(&self, tier: Tier) -> bool {
         match tier {
-            Tier::Unlisted => !(self.listed && self.title_has_priority()),
-            Tier::Later => !self.title_has_priority(),
+            Tier::Unlisted => !(self.has_list() && self.title_has_priority()),
+            Tier::Later | Tier::Spare => !self.title_has_priority(),
             Tier::Predicted => self.is_handed_off() && self.may_guess(),
             _ => true,
         }
     }
 
     pub(super) fn may_guess(&self) -> bool {
-        let fits = self
-            .rules
-            .optional_programs
-            .is_none_or(|most| self.programs_built < most);
-        self.rules.builds_ahead && fits && self.spent_guessing < self.rules.guess_time
+        self.rules.builds_ahead
+            && !self.is_disk_cache_full()
+            && self.spent_guessing < self.rules.guess_time
+    }
+
+    /// Whether something is queued that the list expects by this time played.
+    pub(super) fn has_work_due_by(&self, due: Millis) -> bool {
+        (self.lane(Lane::Expected)).has_any_by(Order::by_due(due, 0.0), self.worker_count)
+            || self.next_preparation_by(Tier::Expected, due).is_some()
     }
 
     fn worker_for_dispatch(&self, job: Option<JobId>) -> Option<WorkerId> {
@@ -187,6 +202,7 @@ impl Policy {
             Lane::Draw,
             Lane::Again,
             Lane::First,
+            Lane::Expected,
             Lane::Unlisted,
             Lane::Later,
         ];
@@ -201,7 +217,7 @@ impl Policy {
     }
 
     fn keeps_room(&self) -> bool {
-        self.rules.keep_room && self.rules.goal == Goal::GameStart && self.is_handed_off()
+        self.rules.keep_room && self.rules.goal == Goal::GameStart && !self.is_loading()
     }
 
     fn task_limit(&self) -> usize {
@@ -221,6 +237,16 @@ impl Policy {
             usize::MAX
         };
         self.task_limit().min(connections.max(1))
+    }
+
+    /// Compiles that the driver works on at once.
+    pub(super) fn places(&self) -> usize {
+        self.compile_limit().min(self.rules.connections)
+    }
+
+    pub(super) fn places_behind_the_game(&self) -> usize {
+        let all = self.rules.workers.min(self.rules.connections);
+        (all - usize::from(self.rules.keep_room)).max(1)
     }
 
     fn can_compile(&self, load: &Load) -> bool {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::jobs::JobPhase;
 use super::{
-    Attempt, CacheUse, Class, Control, Goal, Notice, Policy, Task, Time, Urgency, Wait, Work,
+    Attempt, CacheUse, Class, Control, Goal, Need, Notice, Policy, Task, Time, Urgency, Wait, Work,
     WorkerId,
 };
 
@@ -120,7 +120,7 @@ impl Policy {
                 (task.class, task.attempt) = (job.class, job.company());
                 (task.from_scratch, task.is_unasked) = (job.starts_from_scratch(), job.is_unasked);
                 task.is_retry = job.attempt != Attempt::First;
-                optional = job.is_optional(self.rules.builds_ahead);
+                optional = job.need == Need::Predicted && job.urgency == Urgency::Nobody;
                 if task.attempt == Attempt::ByItself {
                     task.waited_for = Wait::Quiet;
                 } else if job.urgency != Urgency::Dispatch && (job.is_giant() || job.runs_alone()) {
@@ -130,8 +130,7 @@ impl Policy {
         }
         task.behind = self.rules.goal == Goal::GameStart
             && task.urgency == Urgency::Nobody
-            && (self.is_handed_off()
-                || (task.class != Class::Ordinary && !self.title_awaits_work(work)));
+            && self.is_behind_the_game(work);
         // A task within another is as urgent as that one, which waits for it.
         task.behind = outer.map_or(task.behind, |outer| outer.behind);
 

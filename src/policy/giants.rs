@@ -1,8 +1,9 @@
 //! When a giant may start.
 
 use super::flights::Load;
-use super::jobs::{ALONE_BAND, Job, Lane};
-use super::{Goal, Incident, JobId, Notice, Policy, Time, Urgency, Wait};
+use super::jobs::{Band, Job, Lane};
+use super::list::LEAD;
+use super::{Goal, Incident, JobId, Need, Notice, Policy, Time, Urgency, Wait};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Hold {
@@ -91,7 +92,7 @@ impl Policy {
     /// The next job that the giants' bounds apply to, if it may start.
     pub(super) fn next_bounded(&mut self, load: &Load, now: Time) -> Option<JobId> {
         let unheld = self.lane(Lane::Bounded).first();
-        let Some(id) = unheld.or_else(|| self.next_giant()) else {
+        let Some(id) = unheld.or_else(|| self.next_giant(now)) else {
             self.gate.refusal = Wait::Worker;
             return None;
         };
@@ -99,7 +100,7 @@ impl Policy {
         let held = if unheld.is_some() {
             None
         } else {
-            self.held_back(job)
+            self.held_back(job, now)
         };
         match held.or_else(|| self.bounded(job, load, now)) {
             Some(refusal) => {
@@ -112,21 +113,29 @@ impl Policy {
 
     /// Those that run alone go first while play awaits ordinary work, which gets the other
     /// connections. Otherwise they go last, and cover the tail of the longest other giants.
-    fn next_giant(&self) -> Option<JobId> {
+    fn next_giant(&self, now: Time) -> Option<JobId> {
         let lane = self.lane(Lane::Giant);
-        let alone_first = self.builds_behind_a_list() && self.ordinary_work_is_queued();
-        if alone_first || lane.first() != lane.first_in_band(ALONE_BAND) {
-            return lane.first();
+        let (first, first_in) = (lane.first()?, |band| lane.first_in_band(band as u8));
+        let slow = first_in(Band::SlowAndListed).or(first_in(Band::Slow));
+        if slow.is_some() && self.held_back(self.job(first), now).is_some() {
+            return slow;
         }
-        lane.first_in_band(ALONE_BAND + 1).or(lane.first())
+        let alone_first = self.builds_behind_a_list() && self.ordinary_work_is_queued();
+        if alone_first || Some(first) != first_in(Band::Alone) {
+            return Some(first);
+        }
+        first_in(Band::Other).or(Some(first))
     }
 
     /// Why a giant or a suspect that the title does not need must wait for other kinds of work.
-    pub(super) fn held_back(&self, job: &Job) -> Option<Wait> {
-        if job.is_giant() && self.is_holding_giants() {
+    pub(super) fn held_back(&self, job: &Job, now: Time) -> Option<Wait> {
+        // Until the host has submitted its start, we cannot tell whether it still has ours.
+        let starts_early = job.slow && !(job.is_unasked && self.is_starting());
+        if job.is_giant() && self.is_holding_giants() && !starts_early {
             return Some(Wait::FirstFrame);
         }
-        if self.title_has_priority() && !job.slow {
+        let can_wait = job.urgency == Urgency::Nobody && self.is_play_waiting(now);
+        if (self.title_has_priority() || can_wait) && !starts_early {
             return Some(Wait::HandOff);
         }
         // With one place to compile in, a giant that went first would take every worker.
@@ -138,8 +147,10 @@ impl Policy {
         self.rules.service || self.rules.goal == Goal::GameStart
     }
 
-    fn places(&self) -> usize {
-        self.compile_limit().min(self.rules.connections)
+    /// Whether a batch is loading, or the list's work has yet to get well ahead of play.
+    fn is_play_waiting(&self, now: Time) -> bool {
+        self.rules.goal == Goal::GameStart
+            && (self.has_loading_batch() || self.has_work_due_by(self.play_time(now) + LEAD))
     }
 
     fn bounded(&self, job: &Job, load: &Load, now: Time) -> Option<Wait> {
@@ -153,8 +164,13 @@ impl Policy {
         if load.dispatch {
             return Some(Wait::Dispatch);
         }
+        let is_early =
+            || self.title_has_priority() || self.is_holding_giants() || self.is_play_waiting(now);
         let places = match self.protects_ordinary_work() {
-            true if self.title_has_priority() => self.places() / 2,
+            true if job.need == Need::Title && self.title_has_priority() => self.places() / 2,
+            true if job.need != Need::Title && job.urgency == Urgency::Nobody && is_early() => {
+                self.places() / 4
+            }
             true => self.places() - 1,
             false => self.places(),
         };

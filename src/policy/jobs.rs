@@ -2,17 +2,27 @@
 
 use smallvec::SmallVec;
 
+use super::list::{Millis, Place, UNEXPECTED, UNLISTED, WARM_ONLY};
 use super::queue::{Entry, Order, UNGROUPED};
 use super::{
-    Attempt, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal, Submission,
-    Urgency,
+    Attempt, BatchId, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal,
+    Submission, Urgency,
 };
 
 /// A compile expected to take this long is a giant, whatever its size.
 const GIANT_SECONDS: f32 = 30.0;
 
-/// The band of giants that run alone and have no claim to go early. Other such giants follow it.
-pub(super) const ALONE_BAND: u8 = 3;
+/// The parts of a lane of giants, in order.
+#[derive(Clone, Copy)]
+pub(super) enum Band {
+    Drawn,
+    SlowAndListed,
+    Listed,
+    Slow,
+    /// Each of these waits for all other giants to end, so they go back to back.
+    Alone,
+    Other,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum JobPhase {
@@ -38,8 +48,12 @@ pub(super) enum Lane {
     /// Giants' last tries and the other suspects, which wait until nothing else can start.
     LastByItself,
     First,
+    /// What the list expects play to need.
+    Expected,
     Unlisted,
     Later,
+    /// The rest of the list.
+    Spare,
     Predicted,
 }
 
@@ -66,6 +80,13 @@ pub(super) struct Job {
     pub is_suspect: bool,
     pub is_withheld: bool,
     pub released: bool,
+    /// The time played by which the list expects it.
+    pub due: Millis,
+    /// As our own work, it is not worth building for now.
+    pub is_shelved: bool,
+    /// How many open batches it is in.
+    pub batches: u8,
+    place: Place,
     /// Where it waits. The group and the order mean nothing without a lane.
     lane: Option<Lane>,
     group: ProgramId,
@@ -92,10 +113,39 @@ impl Job {
             is_suspect: false,
             is_withheld: false,
             released: false,
+            due: UNLISTED,
+            is_shelved: false,
+            batches: 0,
+            place: Place::MAX,
             lane: None,
             group: UNGROUPED,
             order: Order::FIRST,
         }
+    }
+
+    pub fn place(&self) -> Option<Place> {
+        (self.place != Place::MAX).then_some(self.place)
+    }
+
+    pub fn set_place(&mut self, place: Place) {
+        self.place = place;
+    }
+
+    pub fn is_expected(&self) -> bool {
+        self.need == Need::Unlisted && self.due < UNEXPECTED
+    }
+
+    pub fn is_in_a_batch(&self) -> bool {
+        self.batches > 0 && self.need <= Need::Unlisted
+    }
+
+    /// The host has said that a loading screen is to wait for it.
+    pub fn is_marked(&self) -> bool {
+        self.need <= Need::Listed || self.is_in_a_batch()
+    }
+
+    pub fn is_hosts_unlisted(&self) -> bool {
+        self.need == Need::Unlisted && !self.is_unasked
     }
 
     pub fn is_giant(&self) -> bool {
@@ -134,8 +184,9 @@ impl Job {
         self.is_unasked && self.need == Need::Predicted
     }
 
-    fn is_dormant(&self) -> bool {
-        self.is_withheld && self.is_unasked
+    pub fn is_dormant(&self) -> bool {
+        let is_likely_dead_giant = self.is_giant() && self.due >= WARM_ONLY;
+        self.is_unasked && (self.is_withheld || self.is_shelved || is_likely_dead_giant)
     }
 
     fn entry(&self, job: JobId) -> Entry {
@@ -165,9 +216,9 @@ impl Policy {
         if let Some(lane) = job.lane.take() {
             self.lanes[lane as usize].remove(job.entry(id));
         }
-        self.tallies.count(job, self.rules.builds_ahead, -1);
-        edit(job);
-        self.tallies.count(job, self.rules.builds_ahead, 1);
+        self.count(id, -1);
+        edit(&mut self.jobs[id.0 as usize]);
+        self.count(id, 1);
 
         let job = self.job(id);
         let Some(lane) = self.lane_for(job) else {
@@ -181,8 +232,9 @@ impl Policy {
 
     /// With a shared cache, a program that has one pipeline needs no group.
     fn group_in(&self, lane: Lane, job: &Job) -> ProgramId {
+        use Lane::{Expected, First, Later, Spare, Unlisted};
         let has_groups =
-            self.rules.affinity && matches!(lane, Lane::First | Lane::Unlisted | Lane::Later);
+            self.rules.affinity && matches!(lane, First | Expected | Unlisted | Later | Spare);
         let is_worth = |&id: &ProgramId| self.rules.worker_caches || self.program(id).users > 1;
         let followed = job.programs.first().copied().filter(|_| has_groups);
         followed.filter(is_worth).unwrap_or(UNGROUPED)
@@ -198,11 +250,12 @@ impl Policy {
             return (self.rules.builds_ahead && plain).then_some(Lane::Predicted);
         }
         let holdable = job.is_giant() && job.need != Need::Title;
-        let is_awaited =
-            job.need == Need::Title || (self.title_awaits(job.need) && !job.is_withheld);
+        let is_awaited = || job.need == Need::Title || (self.is_awaited(job) && !job.is_withheld);
         Some(match (job.urgency, job.company()) {
             (Urgency::Dispatch, _) => Lane::Dispatch,
-            (Urgency::Nobody, Attempt::ByItself) if holdable || (job.is_suspect && !is_awaited) => {
+            (Urgency::Nobody, Attempt::ByItself)
+                if holdable || (job.is_suspect && !is_awaited()) =>
+            {
                 Lane::LastByItself
             }
             (_, Attempt::ByItself) if holdable && self.is_holding_giants() => Lane::LastByItself,
@@ -214,8 +267,10 @@ impl Policy {
             _ => match job.need {
                 Need::Title => Lane::First,
                 _ if job.is_withheld => Lane::Later,
-                Need::Listed => Lane::First,
-                Need::Unlisted => Lane::Unlisted,
+                _ if job.is_marked() => Lane::First,
+                _ if job.is_expected() => Lane::Expected,
+                Need::Listed | Need::Unlisted if job.is_unasked => Lane::Spare,
+                Need::Listed | Need::Unlisted => Lane::Unlisted,
                 Need::Later | Need::Predicted => Lane::Later,
             },
         })
@@ -233,23 +288,31 @@ impl Policy {
                 by_arrival
             }
         };
-        let awaited = self.rules.goal == Goal::FinishAll || self.title_awaits(job.need);
+        let by_due = Order::by_due(job.due, job.seconds);
+        let awaited = || self.rules.goal == Goal::FinishAll || self.is_awaited(job);
         match lane {
             Lane::LastByItself if !job.is_giant() => by_arrival,
-            Lane::Bounded | Lane::Giant | Lane::LastByItself => match job {
-                Job {
-                    urgency: Urgency::Draw,
-                    ..
-                } => by_arrival,
-                Job { slow: true, .. } => Order::longest_first(job.seconds).in_band(1),
-                Job {
-                    need: Need::Listed, ..
-                } if self.builds_behind_a_list() => by_arrival.in_band(2),
-                // Each that runs alone waits for all other giants to end, so they go back to back.
-                _ if job.runs_alone() => by_cost(Order::longest_first).in_band(ALONE_BAND),
-                _ => by_cost(Order::longest_first).in_band(ALONE_BAND + 1),
-            },
-            Lane::First | Lane::Unlisted | Lane::Later if awaited => by_cost(Order::longest_first),
+            Lane::Bounded | Lane::Giant | Lane::LastByItself => {
+                let is_listed = job.need == Need::Listed || job.is_expected();
+                let in_turn = if job.is_expected() {
+                    by_due
+                } else {
+                    by_arrival
+                };
+                let (band, order) = match (job.slow, is_listed && self.builds_behind_a_list()) {
+                    _ if job.urgency == Urgency::Draw => (Band::Drawn, by_arrival),
+                    (true, true) => (Band::SlowAndListed, in_turn),
+                    (false, true) => (Band::Listed, in_turn),
+                    (true, false) => (Band::Slow, Order::longest_first(job.seconds)),
+                    _ if job.runs_alone() => (Band::Alone, by_cost(Order::longest_first)),
+                    _ => (Band::Other, by_cost(Order::longest_first)),
+                };
+                order.in_band(band as u8)
+            }
+            Lane::Expected | Lane::Spare => by_due,
+            Lane::First | Lane::Unlisted | Lane::Later if awaited() => {
+                by_cost(Order::longest_first)
+            }
             Lane::Unlisted if job.arrival <= self.start_arrivals => by_cost(Order::shortest_first),
             _ => by_arrival,
         }
@@ -335,6 +398,11 @@ impl Policy {
         self.stop_waiting(id);
         self.retries.forget(id);
         self.in_doubt.remove(&id);
+        self.delist(id);
+        let memberships = self.loading.members.range((id, 0)..=(id, BatchId::MAX));
+        for membership in Vec::from_iter(memberships.copied()) {
+            self.loading.members.remove(&membership);
+        }
         self.notices.push_back(Notice::JobGone(id));
         for program in self.jobs.remove(id.0 as usize).programs {
             self.drop_user(program);

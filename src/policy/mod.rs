@@ -19,6 +19,8 @@ mod evidence;
 mod flights;
 mod giants;
 mod jobs;
+mod list;
+mod loading;
 mod memory;
 mod nested;
 mod outcomes;
@@ -43,14 +45,18 @@ pub use evidence::{Activity, Death, Incident, Involved, Launch, Signal, Subject,
 use flights::Flight;
 use giants::Gate;
 use jobs::{Job, JobPhase, LANES, Lane};
+use list::List;
+pub use list::{FirstUse, Forecast, ListEntry, ListRead, Millis, Place, SceneUse, Summary, Usage};
+use loading::Loading;
+pub use loading::PlayClock;
 use memory::Memory;
 pub use nested::Nested;
-use programs::{Program, ProgramPhase, Tier};
+use programs::{Preparation, Program, ProgramPhase};
 pub use progress::Progress;
 use progress::Tallies;
 use queue::Queue;
 use retries::Retries;
-pub use rules::{Goal, MAX_WORKERS, Rules};
+pub use rules::{Goal, ListWait, MAX_WORKERS, Rules};
 pub use vocabulary::*;
 
 /// How much a full table of pipelines grows. Doubling would leave up to half of a large one unused.
@@ -63,7 +69,7 @@ pub struct Policy {
     jobs: Slab<Job>,
     programs: Slab<Program>,
     lanes: [Queue; LANES],
-    preparations: BTreeSet<(Tier, u64, ProgramId)>,
+    preparations: BTreeSet<Preparation>,
     /// Which pipelines wait for which unprepared program.
     waits: BTreeSet<(ProgramId, JobId)>,
     unestimated: VecDeque<JobId>,
@@ -81,6 +87,8 @@ pub struct Policy {
     /// The jobs that are suspects or withheld.
     in_doubt: BTreeSet<JobId>,
     memory: Memory,
+    list: List,
+    loading: Loading,
     tallies: Tallies,
     notices: VecDeque<Notice>,
     arrivals: u64,
@@ -92,7 +100,8 @@ pub struct Policy {
     handed_off_at: Option<Time>,
     /// The last arrival before the hand-off.
     start_arrivals: u64,
-    listed: bool,
+    /// The host has marked some pipeline as listed.
+    has_marks: bool,
     sealed: bool,
     /// The process is exiting, so only what a thread is blocked on starts.
     exiting: bool,
@@ -128,6 +137,8 @@ impl Policy {
             docket: Docket::default(),
             in_doubt: BTreeSet::new(),
             memory: Memory::default(),
+            list: List::default(),
+            loading: Loading::default(),
             tallies: Tallies::default(),
             notices: VecDeque::new(),
             arrivals: 0,
@@ -137,7 +148,7 @@ impl Policy {
             quiet_since: None,
             handed_off_at: None,
             start_arrivals: u64::MAX,
-            listed: false,
+            has_marks: false,
             sealed: false,
             exiting: false,
             closed: false,
@@ -174,13 +185,14 @@ impl Policy {
                 }
             }
         }
-        submission.need = self.note_need(submission.need);
+        submission.need = self.note_need(&submission);
         let job = Job::new(programs, submission, self.next_arrival());
-        self.tallies.count(&job, self.rules.builds_ahead, 1);
         if self.jobs.len() == self.jobs.capacity() {
             self.jobs.reserve_exact(growth(self.jobs.len()));
         }
         self.jobs.insert(job);
+        self.count(id, 1);
+        self.enlist(id, &submission, !submission.is_unasked);
         match refusal {
             Some(refusal) => self.refuse(id, refusal),
             None if !unprepared => self.unestimated.push_back(id),
@@ -192,7 +204,7 @@ impl Policy {
     /// The pipeline was submitted again: the sooner need holds, and a release is taken back. The
     /// exception is the host's word that it is not needed soon, which overrules a list.
     pub fn resubmit(&mut self, id: JobId, submission: Submission) {
-        let (need, arrival) = (self.note_need(submission.need), self.next_arrival());
+        let (need, arrival) = (self.note_need(&submission), self.next_arrival());
         let job = self.job(id);
         let is_adopted = job.is_unasked && !submission.is_unasked;
         let need = match (job.need, need) {
@@ -209,11 +221,14 @@ impl Policy {
         if is_adopted {
             self.adopt(id);
         }
+        self.enlist(id, &submission, is_adopted);
     }
 
     /// The host has submitted what was our own work until now.
     fn adopt(&mut self, id: JobId) {
+        self.claim(id);
         self.update(id, |job| job.is_unasked = false);
+        self.raise_programs_of(id);
         if matches!(self.job(id).phase, JobPhase::Ready | JobPhase::Paused) {
             self.start_afresh(id);
             if !self.refuse_if_set_aside(id) {
@@ -233,14 +248,17 @@ impl Policy {
         }
     }
 
-    /// A list is on its way, so unlisted pipelines must not take the workers meanwhile.
-    pub fn expect_list(&mut self) {
-        self.note_need(Need::Listed);
+    /// The host has submitted all that its start needs, so the hand-off may come.
+    pub fn seal(&mut self) {
+        if !std::mem::replace(&mut self.sealed, true) && !self.is_handed_off() {
+            self.review_list();
+        }
+        (self.loading.batches.iter_mut()).for_each(|(_, batch)| batch.is_sealed = true);
     }
 
-    /// Everything that the start needs has been submitted, so the hand-off may come.
-    pub fn seal(&mut self) {
-        self.sealed = true;
+    /// Whether the host is still submitting its start.
+    pub fn is_starting(&self) -> bool {
+        !self.sealed && !self.is_handed_off()
     }
 
     /// A frame was presented, which also means that the host has taken over.
@@ -274,6 +292,7 @@ impl Policy {
             .filter_map(|flight| self.goes_stale(flight));
         let timers = [
             self.hold_ends(),
+            self.list_wait_due(now),
             self.stall_due(),
             self.memory_due(),
             self.retries.next_deadline(now),
@@ -294,11 +313,16 @@ impl Policy {
         self.arrivals
     }
 
-    fn note_need(&mut self, need: Need) -> Need {
+    fn note_need(&mut self, submission: &Submission) -> Need {
+        let need = submission.need;
+        // That a pipeline is missing from the list says nothing if it could never be on it.
+        if need == Need::Unlisted && submission.is_fleeting && self.list.is_in_force() {
+            return Need::Listed;
+        }
         if need == Need::Listed && !self.rules.needed_first {
             return Need::Unlisted;
         }
-        self.listed |= need == Need::Listed;
+        self.has_marks |= need == Need::Listed;
         need
     }
 }

@@ -65,6 +65,9 @@ impl Policy {
             self.release(id);
             return Fate::Released;
         }
+        if fate == Fate::Built && self.job(id).is_unasked {
+            self.keep_unclaimed(id, now);
+        }
         fate
     }
 
@@ -97,11 +100,19 @@ impl Policy {
 
     fn note_built(&mut self, id: JobId, flight: &Flight, now: Time) {
         let took = now.saturating_sub(flight.started);
-        self.tallies.calibrate(self.job(id).seconds, took);
+        // With more compiles than connections, part of the time was spent in the service's queue.
+        let crowding = (self.load().compiles + 1) as f32 / self.rules.connections as f32;
+        if !flight.is_giant() {
+            (self.tallies).calibrate(self.job(id).seconds, took.div_f32(crowding.max(1.0)));
+        }
+        let was_full = self.is_disk_cache_full();
         for program in &self.jobs[id.0 as usize].programs {
             let is_sound = &mut self.programs[program.0 as usize].is_sound;
             self.programs_built += usize::from(!*is_sound);
             *is_sound = true;
+        }
+        if !was_full && self.is_disk_cache_full() {
+            self.shelve_unexpected();
         }
         if let Some(&program) = self.job(id).programs.first() {
             self.program_mut(program).took =

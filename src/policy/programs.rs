@@ -1,7 +1,7 @@
 //! The preparation: programs, and the pipelines that wait for them.
 
 use super::jobs::{Job, JobPhase};
-use super::{JobId, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
+use super::{JobId, Millis, Need, Notice, Policy, ProgramFacts, ProgramId, Refusal, Urgency};
 
 /// How soon a program is needed: as soon as the soonest pipeline that uses it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -9,20 +9,31 @@ pub(super) enum Tier {
     Dispatch,
     Draw,
     First,
+    Expected,
     Unlisted,
     Later,
+    Spare,
     Predicted,
+    /// No pipeline that is to be built uses it.
+    Unwanted,
 }
 
+/// A queued program's tier, due time and arrival.
+pub(super) type Preparation = (Tier, Millis, u64, ProgramId);
+
 impl Tier {
-    pub fn of(need: Need, urgency: Urgency) -> Self {
-        match (urgency, need) {
-            (Urgency::Dispatch, _) => Self::Dispatch,
-            (Urgency::Draw, _) => Self::Draw,
-            (_, Need::Title | Need::Listed) => Self::First,
-            (_, Need::Unlisted) => Self::Unlisted,
-            (_, Need::Later) => Self::Later,
-            (_, Need::Predicted) => Self::Predicted,
+    /// With the due time, in the tiers that go by one.
+    fn of(job: &Job) -> (Self, Millis) {
+        match (job.urgency, job.need) {
+            (Urgency::Dispatch, _) => (Self::Dispatch, 0),
+            (Urgency::Draw, _) => (Self::Draw, 0),
+            _ if job.is_dormant() => (Self::Unwanted, 0),
+            _ if job.is_marked() => (Self::First, 0),
+            _ if job.is_expected() => (Self::Expected, job.due),
+            (_, Need::Later) => (Self::Later, 0),
+            (_, Need::Predicted) => (Self::Predicted, 0),
+            _ if job.is_unasked => (Self::Spare, job.due),
+            _ => (Self::Unlisted, 0),
         }
     }
 
@@ -49,6 +60,7 @@ pub(super) struct Program {
     pub key: u64,
     pub phase: ProgramPhase,
     pub tier: Tier,
+    due: Millis,
     pub facts: ProgramFacts,
     /// Some pipeline with it was built in this start.
     pub is_sound: bool,
@@ -57,6 +69,12 @@ pub(super) struct Program {
     arrival: u64,
     pub users: u32,
     kept: bool,
+}
+
+impl Program {
+    fn preparation(&self, id: ProgramId) -> Preparation {
+        (self.tier, self.due, self.arrival, id)
+    }
 }
 
 impl Policy {
@@ -75,7 +93,8 @@ impl Policy {
         let id = ProgramId(self.programs.insert(Program {
             key,
             phase: ProgramPhase::Prepared,
-            tier: Tier::Predicted,
+            tier: Tier::Unwanted,
+            due: 0,
             facts: facts.unwrap_or_default(),
             is_sound: false,
             took: None,
@@ -96,13 +115,13 @@ impl Policy {
     pub(super) fn queue_preparation(&mut self, id: ProgramId) {
         let program = &mut self.programs[id.0 as usize];
         program.phase = ProgramPhase::Queued;
-        (self.preparations).insert((program.tier, program.arrival, id));
+        self.preparations.insert(program.preparation(id));
     }
 
     /// Prepares the program whether or not a pipeline uses it, and never forgets it.
     pub fn keep_program(&mut self, id: ProgramId) {
         self.program_mut(id).kept = true;
-        self.raise_program(id, Tier::Unlisted);
+        self.raise_program(id, (Tier::Unlisted, 0));
     }
 
     pub(super) fn add_user(&mut self, id: ProgramId) {
@@ -118,23 +137,34 @@ impl Policy {
         let program = self.program(id);
         if program.users == 0 && !program.kept && program.phase != ProgramPhase::Preparing {
             let program = self.programs.remove(id.0 as usize);
-            self.preparations
-                .remove(&(program.tier, program.arrival, id));
+            self.preparations.remove(&program.preparation(id));
             self.caches.forget(id);
             self.notices.push_back(Notice::ProgramGone(id));
         }
     }
 
-    fn raise_program(&mut self, id: ProgramId, tier: Tier) {
+    fn raise_program(&mut self, id: ProgramId, to: (Tier, Millis)) {
+        let program = self.program(id);
+        if to < (program.tier, program.due) {
+            self.move_program(id, to);
+        }
+    }
+
+    fn move_program(&mut self, id: ProgramId, to: (Tier, Millis)) {
         let program = &mut self.programs[id.0 as usize];
-        if tier < program.tier {
-            if self
-                .preparations
-                .remove(&(program.tier, program.arrival, id))
-            {
-                self.preparations.insert((tier, program.arrival, id));
-            }
-            program.tier = tier;
+        let is_queued = self.preparations.remove(&program.preparation(id));
+        (program.tier, program.due) = to;
+        (self.preparations).extend(is_queued.then(|| program.preparation(id)));
+    }
+
+    /// Lowers the programs that the list raised, to what their pipelines need now.
+    pub(super) fn reconsider_preparations(&mut self) {
+        let is_the_lists = |it: &&Preparation| matches!(it.0, Tier::Expected | Tier::Spare);
+        for (.., id) in Vec::from_iter(self.preparations.iter().filter(is_the_lists).copied()) {
+            let waiters = self.waits.range((id, JobId(0))..=(id, JobId(u32::MAX)));
+            let tiers = waiters.map(|&(_, job)| Tier::of(self.job(job)));
+            let kept = self.program(id).kept.then_some((Tier::Unlisted, 0));
+            self.move_program(id, tiers.chain(kept).min().unwrap_or((Tier::Unwanted, 0)));
         }
     }
 
@@ -143,7 +173,7 @@ impl Policy {
         if job.phase == JobPhase::Unprepared
             && (self.rules.builds_ahead || job.urgency != Urgency::Nobody)
         {
-            let tier = Tier::of(job.need, job.urgency);
+            let tier = Tier::of(job);
             for program in job.programs.clone() {
                 self.raise_program(program, tier);
             }
@@ -152,15 +182,18 @@ impl Policy {
 
     /// The program to prepare next, if it is needed as soon as `tier` or sooner.
     pub(super) fn next_preparation(&self, tier: Tier) -> Option<ProgramId> {
-        let &(soonest, _, id) = self.preparations.first()?;
-        (soonest <= tier).then_some(id)
+        self.next_preparation_by(tier, Millis::MAX)
+    }
+
+    pub(super) fn next_preparation_by(&self, tier: Tier, due: Millis) -> Option<ProgramId> {
+        let &(soonest, its_due, _, id) = self.preparations.first()?;
+        ((soonest, its_due) <= (tier, due)).then_some(id)
     }
 
     pub(super) fn begin_preparing(&mut self, id: ProgramId) {
         let program = &mut self.programs[id.0 as usize];
         program.phase = ProgramPhase::Preparing;
-        self.preparations
-            .remove(&(program.tier, program.arrival, id));
+        self.preparations.remove(&program.preparation(id));
     }
 
     pub(super) fn end_preparing(&mut self, id: ProgramId, facts: Option<ProgramFacts>) {

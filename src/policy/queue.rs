@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
 
-use super::{JobId, ProgramId, WorkerId};
+use super::{JobId, Millis, ProgramId, WorkerId};
 
 /// The group of jobs that follow no program. No worker ever owns it, so it has no record.
 pub(super) const UNGROUPED: ProgramId = ProgramId(u32::MAX);
@@ -15,6 +15,7 @@ pub(super) struct Order(u64);
 
 impl Order {
     pub const FIRST: Self = Self(0);
+    pub const LAST: Self = Self(u64::MAX);
     const SHORTEST_FIRST: u64 = 1 << 54;
     const BY_ARRIVAL: u64 = 1 << 55;
 
@@ -29,6 +30,13 @@ impl Order {
 
     pub fn by_arrival(arrival: u64) -> Self {
         Self(Self::BY_ARRIVAL | arrival)
+    }
+
+    /// By when it has to start, so that of equally due jobs the longest goes first.
+    pub fn by_due(due: Millis, seconds: f32) -> Self {
+        const LONGEST_MICROS: u64 = 1 << 40;
+        let micros = ((f64::from(seconds) * 1e6) as u64).min(LONGEST_MICROS);
+        Self::by_arrival(u64::from(due) * 1000 + LONGEST_MICROS - micros)
     }
 
     /// A lower `band` goes first, whatever else the order says.
@@ -142,14 +150,24 @@ impl Queue {
             .min()
     }
 
-    /// The next job of a lane whose groups have no owners, passing over the groups that `may_wait`
+    /// The best group of a lane whose groups have no owners, passing over those that `may_wait`
     /// unless there is nothing else. It is told each one's queued seconds.
-    pub fn first_unless(&self, may_wait: impl Fn(ProgramId, f32) -> bool) -> Option<JobId> {
+    pub fn best_unless(
+        &self,
+        may_wait: impl Fn(ProgramId, f32) -> bool,
+    ) -> Option<(Order, ProgramId)> {
         let mut groups = self.ranks.iter().map(|&(_, rank, group)| (rank, group));
         let ready = groups.find(|&(_, group)| !may_wait(group, self.groups[&group].seconds));
         let ungrouped = self.head(UNGROUPED).map(|(order, _)| (order, UNGROUPED));
         let best = ungrouped.into_iter().chain(ready).min_by_key(|best| best.0);
-        self.first_in(best.or_else(|| self.best_group(None))?.1)
+        best.or_else(|| self.best_group(None))
+    }
+
+    /// Whether any job comes no later than `limit`, whoever owns it.
+    pub fn has_any_by(&self, limit: Order, workers: usize) -> bool {
+        let owners = (0..workers).filter(|_| self.has_owners).map(Some);
+        let mut best = owners.chain([None]).filter_map(|it| self.best_group(it));
+        !self.is_empty() && best.any(|(order, _)| order <= limit)
     }
 
     pub fn jobs_in(&self, group: ProgramId) -> u32 {

@@ -14,6 +14,15 @@ pub enum Goal {
     FinishAll,
 }
 
+/// How long a loading screen waits for the list.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ListWait {
+    /// Until the rest can be built ahead of play, but no longer than this.
+    AtMost(Duration),
+    /// Until all of it is built.
+    All,
+}
+
 /// Each rule's switch or threshold. A zero threshold turns its rule off.
 #[derive(Clone, Debug)]
 pub struct Rules {
@@ -33,9 +42,12 @@ pub struct Rules {
     pub caches_hold_libraries: bool,
     /// Programs that a cache may hold, for each worker that uses it, before it is renewed.
     pub cache_programs: usize,
-    /// Guesses stop once this many programs are built, so that they do not push needed ones out of
-    /// a capped disk cache.
+    /// Our own work stops once this many programs are built, unless play is expected to need it, so
+    /// that it does not push needed ones out of a capped disk cache.
     pub optional_programs: Option<usize>,
+    pub list_wait: ListWait,
+    /// The most of our own work that is kept once it is built. `None` if no pipeline is kept anyway.
+    pub unclaimed: Option<usize>,
     /// The most giants in flight.
     pub giant_compiles: usize,
     /// The size of program that makes a giant.

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Cause, Incident};
+use super::{Cause, Incident, Place};
 
 /// Time since the start, on a clock that stands still while the machine sleeps.
 pub type Time = Duration;
@@ -18,14 +18,19 @@ pub struct JobId(pub u32);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ProgramId(pub u32);
 
+/// A batch. The number is used again after [`Policy::close_batch`](super::Policy::close_batch).
+pub type BatchId = usize;
+
 /// How soon the host expects to need a pipeline, soonest first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Need {
     /// The title cannot be shown without it: the hand-off waits, even for a giant.
     Title,
-    /// On a list of what play used. With such a list, the hand-off waits for it alone.
+    /// On the host's own list of what play needs first. The hand-off waits for it unless it is a
+    /// giant, and then leaves unlisted pipelines for later.
     Listed,
-    /// Nothing is known. The hand-off waits for it only when nothing is listed.
+    /// The host does not know. The hand-off waits for it if the list expects it soon, or if there
+    /// is no list.
     #[default]
     Unlisted,
     /// Not needed soon. The hand-off never waits for it.
@@ -72,6 +77,8 @@ pub struct Submission {
     pub need: Need,
     /// It is our own work, from a list or a guess, and not the host's request.
     pub is_unasked: bool,
+    /// Its entry in the lists. Our own work that is no guess gets one if it has none.
+    pub place: Option<Place>,
 }
 
 /// What is expected of one pipeline's compile.
@@ -206,6 +213,11 @@ pub enum Refusal {
 #[derive(Clone, Debug, PartialEq)]
 pub enum Notice {
     HandOff,
+    BatchReady,
+    /// The game uses other pipelines than the list names.
+    ListIsStale,
+    /// Our own work is not kept: destroy its pipeline. The job may be compiled again.
+    Evicted(JobId),
     /// The first giant is waiting for the first frame.
     GiantsHeld,
     GiantsReleased {

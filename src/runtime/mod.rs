@@ -1,5 +1,6 @@
 //! Threads that carry out the policy's decisions, and the handles that the host holds.
 
+mod batch;
 mod caches;
 mod code;
 mod compile;
@@ -16,6 +17,7 @@ mod janitor;
 mod locked;
 mod logger;
 mod pipeline;
+mod play;
 mod relay;
 mod reports;
 mod request;
@@ -36,6 +38,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+pub use batch::Batch;
 pub use counters::Counters;
 pub use failure::{Failure, FailureKind, StartError, StillBusy};
 pub(crate) use hooks::Hooks;
@@ -125,7 +128,7 @@ impl Precompiler {
     /// As [`Self::wait_for_handoff`], but until every pipeline is built or has failed.
     pub fn wait_for_all(&self, timeout: Duration) -> bool {
         self.seal_and_wait(timeout, |state| {
-            state.policy.is_handed_off() && state.policy.is_finished() && state.loading.is_done()
+            state.policy.is_handed_off() && state.policy.is_finished() && !state.is_loading_list
         })
     }
 
@@ -133,7 +136,9 @@ impl Precompiler {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);
         let mut state = shared.state.lock();
-        state.seal(shared);
+        shared.play.lock().is_sealed = true;
+        state.policy.seal();
+        state.step(shared, shared.now());
         shared.wait_until(&mut state, deadline, |state| {
             shared.is_closed() || done(state)
         })
@@ -144,7 +149,16 @@ impl Precompiler {
         self.shared.state.lock().handed_off_at
     }
 
-    /// Progress of what the hand-off waits for: the loading bar.
+    /// Begins a loading screen, with a wait and a bar of its own.
+    ///
+    /// With the name of a `scene`, such as a level's, it also brings what play used in that scene
+    /// before, and what play uses from now on is remembered for it. Name the first scene before the
+    /// hand-off, if you know it, and the title prepares for that.
+    pub fn open_batch(&self, scene: Option<&str>) -> Batch {
+        Batch::open(&self.shared, scene)
+    }
+
+    /// Progress of what the hand-off waits for: the title's loading bar.
     pub fn progress(&self) -> Progress {
         self.shared
             .state

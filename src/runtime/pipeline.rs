@@ -10,7 +10,7 @@ use ash::vk::{self, Handle};
 use super::failure::{Failure, FailureKind};
 use super::saved;
 use super::shared::Shared;
-use super::slot::Slot;
+use super::slot::{Asked, Slot};
 use super::timekeeper::Message;
 use super::worker;
 use crate::policy::Urgency;
@@ -31,7 +31,8 @@ pub struct Pipeline {
 
 impl Pipeline {
     /// For a draw: the pipeline if it is ready. Otherwise it moves up the queue, and the draw
-    /// should be skipped. This never blocks; once ready, it takes no lock and allocates nothing.
+    /// should be skipped. This never blocks. Once it has given the pipeline in a scene, it takes no
+    /// lock and allocates nothing.
     #[inline]
     pub fn try_get(&self) -> Option<vk::Pipeline> {
         self.built_and_used_before()
@@ -70,17 +71,18 @@ impl Pipeline {
         (raw != 0).then(|| vk::PipelineLayout::from_raw(raw))
     }
 
-    /// The first use of a pipeline is counted and listed, so that one takes the slow way.
+    /// The first use of a pipeline in a scene is listed, so that one takes the slow way.
     #[inline]
     fn built_and_used_before(&self) -> Option<vk::Pipeline> {
         let raw = self.slot.pipeline.load(Acquire);
-        (raw != 0 && self.slot.asked.load(Relaxed)).then(|| vk::Pipeline::from_raw(raw))
+        (raw != 0 && self.slot.was_asked_in_this_scene()).then(|| vk::Pipeline::from_raw(raw))
     }
 
     #[cold]
     fn try_get_slowly(&self) -> Option<vk::Pipeline> {
         self.note_first_use();
-        let pipeline = self.built_and_used_before();
+        let raw = self.slot.pipeline.load(Acquire);
+        let pipeline = (raw != 0).then(|| vk::Pipeline::from_raw(raw));
         if pipeline.is_none() {
             self.shared.counters.skipped_draws.add_one();
             if !self.slot.skipped.swap(true, Relaxed) {
@@ -105,9 +107,11 @@ impl Pipeline {
                 state.ask(shared, slot, Urgency::Dispatch);
                 if slot.outcome.get().is_none() {
                     let settled = state.waiters.entry(slot.job).or_default().clone();
+                    state.set_blocked(shared, true);
                     shared.wait_on(&settled, &mut state, deadline, |_| {
                         slot.outcome.get().is_some()
                     });
+                    state.set_blocked(shared, false);
                 }
             }
         }
@@ -121,17 +125,20 @@ impl Pipeline {
 
     fn note_first_use(&self) {
         let (shared, slot) = (&self.shared, &self.slot);
-        if slot.asked.swap(true, Relaxed) {
+        let asked = slot.ask();
+        if asked == Asked::InThisScene || slot.failure().is_some() {
+            return;
+        }
+        saved::note_use(shared, slot, asked == Asked::Never);
+        if asked != Asked::Never {
             return;
         }
         let unforeseen = shared.config.no_warm || slot.frame == shared.frame.load(Relaxed);
         match slot.outcome.get() {
-            Some(Some(_)) => return,
-            Some(None) => shared.counters.ready.add_one(),
+            Some(_) => shared.counters.ready.add_one(),
             None if unforeseen => shared.counters.missed.add_one(),
             None => shared.counters.late.add_one(),
         }
-        saved::note_use(shared, slot);
         if shared.config.private_memory_log {
             shared.info(format!("first use of {:?}", slot.label()));
         }

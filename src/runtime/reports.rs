@@ -193,6 +193,18 @@ impl State {
                 self.handed_off_at = Some(now);
                 shared.changed.notify_all();
             }
+            Notice::BatchReady => _ = shared.changed.notify_all(),
+            Notice::ListIsStale => shared.warn(
+                "the list is stale: the game uses other pipelines now, and those go first".into(),
+            ),
+            Notice::Evicted(id) => {
+                if let Some(entry) = self.table.jobs.get_mut(id.0) {
+                    entry.slot = std::sync::Arc::new(entry.slot.unbuilt());
+                    if let Some(created) = entry.created.take() {
+                        self.leave_to_janitor(Chore::Destroy(*created));
+                    }
+                }
+            }
             Notice::GiantsHeld => shared.info("giants are held until the first frame".into()),
             Notice::GiantsReleased { by_present } => {
                 let cause = if by_present {

@@ -10,6 +10,7 @@ use super::factory::Factory;
 use super::hooks::Hooks;
 use super::locked::{Lock, Locked};
 use super::logger::Line;
+use super::play::Play;
 use super::request::Request;
 use super::saved::SavedState;
 use super::slot::{Origin, Slot};
@@ -33,6 +34,7 @@ pub(super) struct Shared {
     pub changed: Condvar,
     pub counters: LiveCounters,
     pub saved: SavedState,
+    pub play: Mutex<Play>,
     /// Frames presented.
     pub frame: AtomicU32,
     pub trace: Option<Mutex<Trace>>,
@@ -52,11 +54,12 @@ impl Shared {
 
     /// As [`State::submit`], with what earlier starts knew of the request.
     pub fn submit(&self, mut request: Request, origin: Origin, pin: bool) -> Arc<Slot> {
-        self.saved.raise_if_listed(&mut request);
+        let recipe = &request.recipe;
+        let place = (self.saved.store.list).place_of(recipe.key(), recipe.description());
         let carried_over = self.saved.carry_over(&request.recipe);
         let mut state = self.state.lock();
         (carried_over.into_iter()).for_each(|incident| state.policy.record(incident));
-        state.submit(self, &mut request, origin, pin)
+        state.submit(self, &mut request, origin, place, pin)
     }
 
     /// The policy's time.
@@ -170,7 +173,11 @@ impl Shared {
                 let _running = running;
                 body();
             })?;
-        self.state.lock().threads.push(thread);
+        let mut state = self.state.lock();
+        // An ended thread keeps its stack until its handle goes.
+        #[cfg(not(all(test, shuttle)))]
+        state.threads.retain(|thread| !thread.is_finished());
+        state.threads.push(thread);
         Ok(())
     }
 }

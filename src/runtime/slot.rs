@@ -7,7 +7,7 @@ use ash::vk::{self, Handle};
 
 use super::failure::{Failure, FailureKind};
 use super::request::{Recipe, Request};
-use super::sync::{AtomicBool, AtomicU32, AtomicU64};
+use super::sync::{AtomicBool, AtomicU8, AtomicU32, AtomicU64};
 use crate::description::{Description, Program};
 use crate::policy::JobId;
 
@@ -18,8 +18,8 @@ pub(super) const BEFORE_PLAY: u32 = u32::MAX;
 pub(super) struct Slot {
     /// Zero until it is built, and again after shutdown.
     pub pipeline: AtomicU64,
-    /// Play has asked for it, with `get` or `try_get`.
-    pub asked: AtomicBool,
+    /// Whether play has asked for it, with `get` or `try_get`.
+    asked: AtomicU8,
     /// A draw has gone without it.
     pub skipped: AtomicBool,
     /// It is kept although the host has no handle yet.
@@ -38,10 +38,19 @@ pub(super) struct Slot {
     pub outcome: OnceLock<Option<Box<Failure>>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Asked {
+    Never,
+    InAnEarlierScene,
+    InThisScene,
+}
+
 /// Whose pipeline it is.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Origin {
     Host,
+    /// The host's, which it submitted with the rest of its start.
+    HostAtStart,
     /// The host's, which a guess had built before the host submitted it.
     HostAfterGuess,
     List,
@@ -59,7 +68,7 @@ impl Slot {
         Self {
             pipeline: 0.into(),
             layout: 0.into(),
-            asked: false.into(),
+            asked: (Asked::Never as u8).into(),
             skipped: false.into(),
             pinned: false.into(),
             handles: 0.into(),
@@ -75,11 +84,11 @@ impl Slot {
 
     /// The slot that takes this one's place when the host submits what was our own work. No handle
     /// to this one exists, and it has not failed, or it would have been dropped.
-    pub fn adopted_by(&self, request: &mut Request) -> Self {
+    pub fn adopted_by(&self, request: &mut Request, origin: Origin) -> Self {
         let is_built = self.outcome.get().is_some();
         let origin = match self.origin {
             Origin::Guess if is_built => Origin::HostAfterGuess,
-            _ => Origin::Host,
+            _ => origin,
         };
         let mut slot = Self::new(self.job, self.frame, request, origin);
         let has = |quality: fn(&Program) -> bool| request.recipe.programs().flatten().any(quality);
@@ -95,6 +104,35 @@ impl Slot {
         slot.layout = self.layout.load(Relaxed).into();
         slot.outcome = self.outcome.clone();
         slot
+    }
+
+    /// The slot that takes this one's place when our own work is destroyed unclaimed.
+    pub fn unbuilt(&self) -> Self {
+        let mut request = Request {
+            recipe: self.recipe.clone(),
+            name: self.name.clone(),
+            need: Default::default(),
+        };
+        let slot = Self::new(self.job, self.frame, &mut request, self.origin);
+        slot.pinned.store(true, Relaxed);
+        slot
+    }
+
+    #[inline]
+    pub fn was_asked_in_this_scene(&self) -> bool {
+        self.asked.load(Relaxed) == Asked::InThisScene as u8
+    }
+
+    /// Returns what held until now.
+    pub fn ask(&self) -> Asked {
+        use Asked::*;
+        [Never, InAnEarlierScene, InThisScene][self.asked.swap(InThisScene as u8, Relaxed) as usize]
+    }
+
+    pub fn leave_scene(&self) {
+        if self.was_asked_in_this_scene() {
+            self.asked.store(Asked::InAnEarlierScene as u8, Relaxed);
+        }
     }
 
     /// Set `pipeline` first: a reader that sees the outcome must see that too.

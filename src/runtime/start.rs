@@ -40,6 +40,7 @@ pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Res
         changed: Condvar::new(),
         counters: LiveCounters::default(),
         saved: SavedState::open(&config, &profile),
+        play: Mutex::default(),
         frame: 0.into(),
         trace: config.trace.as_ref().map(|_| Mutex::default()),
         origin: (hooks.clock)(),

@@ -13,7 +13,7 @@ use super::failure::Failure;
 use super::janitor::Chore;
 use super::locked::Outbox;
 use super::request::Request;
-use super::saved::{self, Loading};
+use super::saved;
 use super::shared::Shared;
 use super::slot::{BEFORE_PLAY, Origin, Slot};
 use super::sync::{Condvar, channel, thread};
@@ -21,12 +21,17 @@ use super::table::{JobEntry, ProgramEntry, Table};
 use super::timekeeper::Message;
 use super::worker::{Assignment, Materials};
 use crate::description::Program;
-use crate::policy::{JobId, Notice, Policy, ProgramId, Submission, Task, Time, Urgency, Work};
+use crate::policy::{
+    JobId, Notice, Place, PlayClock, Policy, ProgramId, Submission, Task, Time, Urgency, Work,
+};
 
 pub(super) struct State {
     pub policy: Policy,
     pub table: Table,
-    pub loading: Loading,
+    /// The loader may still submit listed pipelines or guesses.
+    pub is_loading_list: bool,
+    /// What `Shared::play` was last told.
+    play_clock: PlayClock,
     pub workers: Vec<channel::Sender<Assignment>>,
     pub outbox: Outbox,
     /// Gone after shutdown, which ends the janitor.
@@ -50,7 +55,8 @@ impl State {
         Self {
             policy,
             table: Table::default(),
-            loading: Loading::default(),
+            is_loading_list: false,
+            play_clock: PlayClock::default(),
             workers: Vec::new(),
             outbox: Outbox::default(),
             janitor: Some(janitor),
@@ -72,19 +78,25 @@ impl State {
         shared: &Shared,
         request: &mut Request,
         origin: Origin,
+        place: Option<Place>,
         pin: bool,
     ) -> Arc<Slot> {
+        let origin = match origin {
+            Origin::Host if self.policy.is_starting() => Origin::HostAtStart,
+            other => other,
+        };
         let submission = Submission {
             key: request.recipe.key(),
             is_fleeting: (request.recipe.description()).is_some_and(|own| !own.is_recordable()),
             need: request.need,
             is_unasked: origin.is_unasked(),
+            place,
         };
         let known = self.table.jobs.find(submission.key);
         let slot = if let Some(entry) = known.and_then(|id| self.table.jobs.get_mut(id)) {
             let is_adopted = entry.slot.origin.is_unasked() && !origin.is_unasked();
             if is_adopted {
-                entry.slot = Arc::new(entry.slot.adopted_by(request));
+                entry.slot = Arc::new(entry.slot.adopted_by(request, origin));
             }
             let slot = entry.slot.clone();
             if is_adopted {
@@ -165,6 +177,20 @@ impl State {
         }
     }
 
+    pub fn set_blocked(&mut self, shared: &Shared, is_blocked: bool) {
+        let now = shared.now();
+        self.policy.set_blocked(is_blocked, now);
+        self.step(shared, now);
+    }
+
+    pub fn note_first_use(&mut self, shared: &Shared, slot: &Slot) {
+        if self.table.holds(slot) {
+            let now = shared.now();
+            self.policy.note_first_use(slot.job, now);
+            self.step(shared, now);
+        }
+    }
+
     /// The last handle was dropped, unless a submit has made another since. The caller drops what
     /// is returned outside the lock.
     pub fn release(&mut self, shared: &Shared, slot: &Slot) -> Option<Orphan> {
@@ -216,6 +242,10 @@ impl State {
             if let Some(assignment) = self.assignment(shared, task) {
                 self.outbox.add(&self.workers[task.worker], assignment);
             }
+        }
+        if self.play_clock != self.policy.play_clock() {
+            self.play_clock = self.policy.play_clock();
+            shared.play.lock().clock = self.play_clock;
         }
         if self.watchers > 0 || self.policy.is_finished() {
             shared.changed.notify_all();

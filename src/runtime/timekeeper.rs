@@ -1,4 +1,4 @@
-//! The thread that tells the policy the time, the memory and the skipped draws. Until the
+//! The thread that tells the policy the time, the memory and what play asked for. Until the
 //! shutdown it calls neither the host nor the driver, so nothing can hold it up.
 
 use std::cell::Cell;
@@ -20,6 +20,7 @@ pub(super) enum Message {
     /// The alarm is earlier than it was.
     Wake,
     Skipped(Arc<Slot>),
+    FirstUse(Arc<Slot>),
     WorkerWanted,
     Close(Time),
 }
@@ -50,6 +51,10 @@ impl Timekeeper {
             match message {
                 None | Some(Message::Wake) => alarm = self.tick(),
                 Some(Message::Skipped(slot)) => self.raise(slot),
+                Some(Message::FirstUse(slot)) => {
+                    shared.state.lock().note_first_use(shared, &slot);
+                    let _ = contain(|| drop(slot));
+                }
                 Some(Message::WorkerWanted) => {
                     if let Err(error) = self.add_worker() {
                         self.workers_owed.update(|owed| owed + 1);

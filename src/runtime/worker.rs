@@ -19,7 +19,7 @@ use super::table::program_label;
 use crate::cost::Analysis;
 use crate::description::Program;
 use crate::platform::{self, Qos};
-use crate::policy::{Nested, Task, Time, WorkerId};
+use crate::policy::{Nested, Task, Time, Urgency, WorkerId};
 
 pub(super) struct Assignment {
     pub task: Task,
@@ -62,6 +62,22 @@ pub(super) fn spawn(
     id: WorkerId,
 ) -> io::Result<channel::Sender<Assignment>> {
     let (sender, assignments) = channel::unbounded();
+    spawn_thread(shared, factory, relay, id, move || {
+        Some((assignments, None))
+    })?;
+    Ok(sender)
+}
+
+/// A worker's assignments, and the first of them if it was received already.
+type Post = (channel::Receiver<Assignment>, Option<Assignment>);
+
+fn spawn_thread(
+    shared: &Arc<Shared>,
+    factory: &Arc<Factory>,
+    relay: &Relay,
+    id: WorkerId,
+    take_post: impl FnOnce() -> Option<Post> + Send + 'static,
+) -> io::Result<()> {
     let worker = Worker {
         id,
         cache: factory.caches.for_worker(id),
@@ -76,14 +92,12 @@ pub(super) fn spawn(
         platform::exit::mark_worker();
         let worker = Rc::new(worker);
         THIS_WORKER.with(|this| this.replace(Some(worker.clone())));
-        while let Some(assignment) = next(&assignments) {
-            // The task's own code is contained further in. This is for the host's destructors.
-            let _ = contain(|| worker.work_and_report(assignment));
+        if let Some(post) = take_post() {
+            worker.serve(post);
         }
         THIS_WORKER.with(RefCell::take);
     };
-    shared.spawn(format!("vk-compile-{id}"), shared.config.stack_bytes, run)?;
-    Ok(sender)
+    shared.spawn(format!("vk-compile-{id}"), shared.config.stack_bytes, run)
 }
 
 /// Pipelines that hit a cache are built as fast as the host submits them, and waking a worker for
@@ -139,6 +153,35 @@ fn deliver(shared: &Shared, factory: &Factory, task: &Task, report: Report) {
 }
 
 impl Worker {
+    fn serve(&self, (assignments, mut first): Post) {
+        while let Some(assignment) = first.take().or_else(|| next(&assignments)) {
+            let task = &assignment.task;
+            let is_for_a_loading_screen = !task.behind && task.urgency == Urgency::Nobody;
+            if is_for_a_loading_screen
+                && self.was_lowered.get()
+                && !platform::PRIORITY_CAN_RISE
+                && let Some(successor) = self.start_successor()
+            {
+                let _ = successor.send((assignments, Some(assignment)));
+                return;
+            }
+            // The task's own code is contained further in. This is for the host's destructors.
+            let _ = contain(|| self.work_and_report(assignment));
+        }
+    }
+
+    /// A thread has the priority of the one that starts it, so the relay does.
+    fn start_successor(&self) -> Option<channel::Sender<Post>> {
+        let ((give_post, post), (answer, answered)) = (channel::unbounded(), channel::unbounded());
+        let (shared, factory) = (self.shared.clone(), self.factory.clone());
+        let (relay, id) = (self.relay.clone(), self.id);
+        self.relay.send(move |_, _| {
+            let started = spawn_thread(&shared, &factory, &relay, id, move || post.recv().ok());
+            let _ = answer.send(started);
+        });
+        answered.recv().ok()?.ok().map(|()| give_post)
+    }
+
     fn work_and_report(&self, assignment: Assignment) {
         let (task, report) = (assignment.task, self.work(assignment));
         if self.was_lowered.get() {

@@ -91,6 +91,8 @@ fn in_virtual_time(game: &Game) -> [f64; 2] {
             has_list: true,
             plays: true,
             null_cache: false,
+            has_times: false,
+            names_scenes: false,
         },
     );
     [start.title.unwrap(), start.total].map(|time| time.as_secs_f64())

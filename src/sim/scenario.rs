@@ -9,7 +9,7 @@ use smallvec::{SmallVec, smallvec};
 use super::bound::Bound;
 use super::constants::*;
 use super::machine::{Machine, ProgramCost, cost_factor, geometric, log_normal, normal};
-use crate::policy::ProgramFacts;
+use crate::policy::{FirstUse, ProgramFacts, Usage};
 
 /// A game's start on some machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -133,6 +133,29 @@ impl Game {
         let used = self.earlier.iter().flatten().map(|used| used.pipeline);
         used.filter(|&pipeline| !std::mem::replace(&mut is_listed[pipeline], true))
             .collect()
+    }
+
+    /// What the earlier starts left in the list.
+    pub fn usage(&self, names_scenes: bool) -> Usage {
+        let mut usage = Usage::default();
+        for play in &self.earlier {
+            let mut scene = (usize::MAX, 0);
+            let first_use = |used: &Use| {
+                let at = used.after.unwrap_or_default().as_millis() as u32;
+                if used.area != scene.0 {
+                    scene = (used.area, at);
+                }
+                FirstUse {
+                    key: used.pipeline as u64,
+                    at,
+                    is_upfront: true,
+                    scene: names_scenes.then_some((scene.0 as u64, at - scene.1)),
+                }
+            };
+            // The host names no version, and the patch leaves the executable alone.
+            usage.add_start(0, &Vec::from_iter(play.iter().map(first_use)));
+        }
+        usage
     }
 
     /// What an earlier start on this machine found that it takes.
@@ -384,7 +407,7 @@ mod tests {
     #[test]
     fn the_list_predicts_play_in_part() {
         let game = Scenario::OpenWorld.game(1, 1);
-        let list: rustc_hash::FxHashSet<_> = game.list().iter().collect();
+        let list: rustc_hash::FxHashSet<_> = game.list().into_iter().collect();
         let listed = game
             .play
             .iter()

@@ -35,6 +35,8 @@ pub struct Simulation {
     pub repeats: Repeats,
     /// Whether the game has a list from an earlier session.
     pub list: bool,
+    /// Whether the host shows a loading screen for each area, and names its scene.
+    pub scenes: bool,
     /// With [`Goal::FinishAll`] nobody plays, and there is no list.
     pub goal: Goal,
 }
@@ -70,6 +72,8 @@ pub struct Figures {
     pub late: usize,
     /// The time that play stood still for blocked dispatches, the first frame's included.
     pub blocked_s: f64,
+    /// The time in loading screens after the title.
+    pub loading_s: f64,
     /// Library compiles, repeats included.
     pub library_compiles: u64,
     /// Distinct programs.
@@ -89,6 +93,7 @@ impl Simulation {
             scale: 1,
             repeats: Repeats::Costly,
             list: true,
+            scenes: false,
             goal: Goal::GameStart,
         }
     }
@@ -128,6 +133,8 @@ impl Simulation {
             has_list: self.list && plays,
             plays,
             null_cache: self.policy == Preset::NoCache,
+            has_times: self.policy == Preset::Default,
+            names_scenes: self.scenes,
         }
     }
 
@@ -165,6 +172,7 @@ impl Simulation {
             late: player.late,
             blocked_s: (player.stalls.iter())
                 .fold(0.0, |sum, stall| sum + stall.waited.as_secs_f64()),
+            loading_s: player.loading.as_secs_f64(),
             library_compiles: tally.library_compiles,
             programs: bound.programs(),
         }

@@ -11,8 +11,8 @@ use super::player::{Action, Player};
 use super::scenario::Game;
 use super::service::{Call, CallError, CallId, Home, Service, Stage};
 use crate::policy::{
-    CacheUse, Control, Estimate, Fate, JobId, MemoryReading, Need, Notice, Outcome, Policy,
-    Pressure, ProgramId, Rules, Submission, Task, Urgency, Work, WorkerId,
+    BatchId, CacheUse, Control, Estimate, Fate, Forecast, JobId, MemoryReading, Need, Notice,
+    Outcome, Policy, Pressure, ProgramId, Rules, Submission, Task, Urgency, Usage, Work, WorkerId,
 };
 
 /// How the host behaves.
@@ -21,6 +21,9 @@ pub(super) struct Host {
     pub has_list: bool,
     pub plays: bool,
     pub null_cache: bool,
+    /// It gives the policy the list with its times, rather than marking all that is on it.
+    pub has_times: bool,
+    pub names_scenes: bool,
 }
 
 /// A task from its start to its end.
@@ -48,6 +51,7 @@ pub(super) struct Start<'a> {
     compiles: FxHashMap<CallId, Span>,
     translations: BinaryHeap<Reverse<(Duration, WorkerId, ProgramId)>>,
     now: Duration,
+    batch: Option<BatchId>,
     pub service: Service,
     pub player: Player<'a>,
     /// Whether each pipeline was built, once that is settled.
@@ -73,8 +77,9 @@ impl<'a> Start<'a> {
             compiles: FxHashMap::default(),
             translations: BinaryHeap::new(),
             now: Duration::ZERO,
+            batch: None,
             service: Service::new(game.machine),
-            player: Player::new(if host.plays { &game.play } else { &[] }),
+            player: Player::new(if host.plays { &game.play } else { &[] }, host.names_scenes),
             built: vec![None; game.pipelines.len()],
             spans: Vec::new(),
             title: None,
@@ -93,14 +98,35 @@ impl<'a> Start<'a> {
 
     /// The list comes first, in its own order, and then the rest in the host's.
     fn submit_all(&mut self) {
-        let game = self.game;
-        let list = self.host.has_list.then(|| game.list()).unwrap_or_default();
-        let listed = list.iter().map(|&pipeline| (pipeline, Need::Listed));
-        let all = (0..game.live).map(|pipeline| (pipeline, Need::Unlisted));
+        let (game, host) = (self.game, self.host);
+        let mut places = FxHashMap::default();
+        if host.has_list && host.has_times {
+            let forecast;
+            (forecast, places) = Forecast::new(game.usage(host.names_scenes), &Usage::default());
+            self.policy.expect(forecast);
+        }
+        let list = if host.has_list {
+            game.list()
+        } else {
+            Vec::new()
+        };
+        let listed = list.into_iter().map(|pipeline| (pipeline, true));
+        let all = (0..game.live).map(|pipeline| (pipeline, false));
         let mut submitted = vec![false; game.pipelines.len()];
         let mut ids = vec![None; game.programs.len()];
-        for (pipeline, need) in listed.chain(all) {
+        for (pipeline, is_listed) in listed.chain(all) {
+            let submission = Submission {
+                key: pipeline as u64,
+                need: match is_listed && !host.has_times {
+                    true => Need::Listed,
+                    false => Need::Unlisted,
+                },
+                is_unasked: is_listed && host.has_times,
+                place: places.get(&(pipeline as u64)).copied(),
+                ..Submission::default()
+            };
             if std::mem::replace(&mut submitted[pipeline], true) {
+                self.policy.resubmit(self.jobs[pipeline], submission);
                 continue;
             }
             let id_of = |&program: &usize| {
@@ -110,17 +136,13 @@ impl<'a> Start<'a> {
                 })
             };
             let programs: SmallVec<[_; 2]> = game.pipelines[pipeline].iter().map(id_of).collect();
-            self.jobs[pipeline] = self.policy.submit(
-                &programs,
-                Submission {
-                    key: pipeline as u64,
-                    need,
-                    ..Submission::default()
-                },
-            );
+            self.jobs[pipeline] = self.policy.submit(&programs, submission);
             self.pipeline_of.push(pipeline);
         }
         self.policy.seal();
+        if let Some(area) = self.player.first_scene() {
+            self.play(Action::Load(area));
+        }
     }
 
     fn next_deadline(&self) -> Option<Duration> {
@@ -171,6 +193,12 @@ impl<'a> Start<'a> {
                 self.title = Some(self.now);
                 self.player.see_title(self.now);
             }
+            Notice::BatchReady => {
+                if let Some(batch) = self.batch.take() {
+                    self.policy.close_batch(batch);
+                }
+                self.player.see_loaded(self.now);
+            }
             Notice::Refused(job, _) => self.settle(self.pipeline_of[job.0 as usize], false),
             Notice::WorkerWanted => self.policy.add_worker(),
             _ => {}
@@ -178,13 +206,22 @@ impl<'a> Start<'a> {
     }
 
     fn play(&mut self, action: Action) {
-        let Action::Need(need) = action else {
-            return self.policy.present(self.now);
+        let need = match action {
+            Action::Need(need) => need,
+            Action::FirstFrame => return self.policy.present(self.now),
+            Action::Load(area) => {
+                self.player.begin_loading(self.now);
+                let batch = self.policy.open_batch(Some(area as u64), self.now);
+                self.batch = Some(batch);
+                return self.policy.seal_batch(batch);
+            }
         };
+        (self.policy).note_first_use(self.jobs[need.pipeline], self.now);
         self.player.late += usize::from(self.built[need.pipeline] != Some(true));
         if self.built[need.pipeline].is_none() {
             if need.blocks {
                 self.player.block_on(need.pipeline, self.now);
+                self.policy.set_blocked(true, self.now);
             }
             let urgency = if need.blocks {
                 Urgency::Dispatch
@@ -294,6 +331,8 @@ impl<'a> Start<'a> {
     fn settle(&mut self, pipeline: usize, built: bool) {
         self.built[pipeline] = Some(built);
         self.total = self.now;
-        self.player.see_settled(pipeline, self.now);
+        if self.player.see_settled(pipeline, self.now) {
+            self.policy.set_blocked(false, self.now);
+        }
     }
 }

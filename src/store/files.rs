@@ -28,6 +28,7 @@ pub(super) struct Changes {
     pub driver_caches: Option<Vec<DriverCache>>,
     pub drop_driver_cache: bool,
     pub mend_list: bool,
+    pub sum_up_list_to: Option<u32>,
     pub compact_history: bool,
     /// Once a start: remove what is stale, dead or half made.
     pub tidy: bool,
@@ -83,7 +84,9 @@ impl Files {
         if let Err(error) = self.list.settle(lock, !changes.programs.is_empty()) {
             return self.report("the list", Err(error));
         }
-        let saved = self.list.save(lock, changes.mend_list);
+        let saved = self
+            .list
+            .save(lock, changes.mend_list, changes.sum_up_list_to);
         self.report("the list", saved);
         if !changes.timings.is_empty() {
             let saved = self.history.append(lock, &changes.timings).map(drop);

@@ -5,7 +5,8 @@ use super::history::{History, Sample, Timing};
 use super::incidents::{Incidents, News};
 use crate::disk::record::{self, Record};
 use crate::list::programs::{Kept, Place};
-use crate::list::{Entry, Origins};
+use crate::list::{Entry, Origins, Times};
+use crate::policy::{Forecast, Usage};
 
 /// Reads `bytes` as each kind of stored file, and as a program that prediction looks at.
 pub fn fuzz_stored(bytes: &[u8]) {
@@ -35,7 +36,11 @@ pub fn fuzz_stored(bytes: &[u8]) {
     for case in incidents.docket.cases() {
         incidents.docket.standing(&case.subject, false);
     }
-    let origins = Origins::new(&records::<Entry>(bytes));
+    let entries = records::<Entry>(bytes);
+    let (own, mut seeds) = (Times::of(&entries), Usage::default());
+    seeds.join(&own.usage);
+    Forecast::new(own.usage, &seeds);
+    let origins = Origins::new(&entries);
     for origin in origins.translations.values() {
         origins.successors.current(origin.version);
     }

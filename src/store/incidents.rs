@@ -152,7 +152,7 @@ impl Unclaimed {
 }
 
 /// This build of the game, and today. A patch changes the executable's size or its date.
-pub(super) fn this_launch() -> Launch {
+pub(super) fn this_launch(content_version: Option<&str>) -> Launch {
     let since_epoch = |time: SystemTime| time.duration_since(SystemTime::UNIX_EPOCH).ok();
     let build = std::env::current_exe().and_then(std::fs::metadata).ok();
     let game = build.and_then(|file| {
@@ -160,8 +160,9 @@ pub(super) fn this_launch() -> Launch {
         Some(modified ^ file.len().rotate_left(32))
     });
     let now = since_epoch(SystemTime::now()).unwrap_or_default();
+    let content = content_version.map(|version| xxhash_rust::xxh3::xxh3_64(version.as_bytes()));
     Launch {
-        game: game.unwrap_or_default(),
+        game: game.unwrap_or_default() ^ content.unwrap_or_default(),
         week: (now.as_secs() / WEEK.as_secs()) as u32,
     }
 }

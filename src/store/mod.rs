@@ -23,9 +23,9 @@ use std::time::Duration;
 use crate::Config;
 use crate::description::{Description, Program};
 use crate::disk::log::Log;
-use crate::list::List;
 use crate::list::programs::{Kept, Programs, Translation};
-use crate::policy::{Activity, Docket, Incident, Launch, Witness};
+use crate::list::{List, Read};
+use crate::policy::{Activity, Docket, FirstUse, Incident, Launch, Witness};
 use crate::vulkan::Profile;
 use driver_cache::DriverCache;
 use files::{Changes, Files};
@@ -81,7 +81,7 @@ impl Store {
                 folder: None,
             };
         };
-        let files = Files::new(&path, config.game_name.as_deref(), profile);
+        let mut files = Files::new(&path, config.game_name.as_deref(), profile);
         if files.has_stale() {
             tracing::info!(
                 "the driver, device or OS has changed: dropping its cache, history and incidents"
@@ -94,7 +94,9 @@ impl Store {
         let remains = journal::recover(&path, profile.stamp);
         let mut incidents = Incidents::of(files.incidents.load().records);
         let was_blank = incidents.is_blank();
-        let (launch, deaths) = (incidents::this_launch(), remains.deaths);
+        let launch = incidents::this_launch(config.content_version.as_deref());
+        files.list.begin_start(list.this_start, launch.game);
+        let deaths = remains.deaths;
         let mut news = News {
             version_1: remains.version_1,
             incidents: vec![Incident::Started { launch, deaths }],
@@ -130,16 +132,17 @@ impl Store {
             changes.news = has_news.then_some(news);
             changes.journals = remains.files;
             changes.drop_driver_cache = drops_cache;
-            changes.mend_list = store.list.needs_mending();
+            changes.mend_list = store.list.needs_mending;
+            changes.sum_up_list_to = store.list.sums_up_to;
             changes.compact_history = store.history.needs_compacting(timings.len());
             changes.tidy = true;
         });
         store
     }
 
-    /// Gives the list's descriptions in first-use order, until `take` says no. It reads archives,
+    /// Gives the list's descriptions, those due soon first, until `take` says no. It reads archives,
     /// so it belongs on a thread of its own.
-    pub fn read_list(&self, take: impl FnMut(Description) -> bool) {
+    pub fn read_list(&self, take: impl FnMut(Read) -> bool) {
         if self.list.read(take) {
             self.save_soon(|changes| changes.mend_list = true);
         }
@@ -153,10 +156,13 @@ impl Store {
     }
 
     /// Lists a pipeline that play has used. It only queues, so the render thread may call it.
-    pub fn record_use(&self, key: u64, built: Option<&Description>, named: Option<&Description>) {
-        if self.is_saving()
-            && let Some(used) = self.list.use_of(key, built, named)
-        {
+    pub fn record_use(
+        &self,
+        used: FirstUse,
+        built: Option<&Description>,
+        named: Option<&Description>,
+    ) {
+        if let Some(used) = self.list.use_of(used, built, named) {
             self.save_soon(|changes| changes.uses.push(used));
         }
     }

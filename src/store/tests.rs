@@ -12,12 +12,20 @@ use crate::disk::record::{HEADER_BYTES, Header, Record};
 use crate::list::Entry;
 use crate::list::programs::{Place, ProgramFiles};
 use crate::policy::{self, Cause, Death, Involved, Signal};
+use crate::policy::{ListEntry, SceneUse, Summary};
 
 const LONG: Duration = Duration::from_secs(60);
 const STAMP: u64 = 0x5157;
 const TRANSLATION: Translation = Translation {
     source: 7,
     version: u64::MAX,
+};
+
+const FIRST_USE: FirstUse = FirstUse {
+    key: 5,
+    at: 1500,
+    is_upfront: true,
+    scene: Some((9, 300)),
 };
 
 fn samples() -> PathBuf {
@@ -61,6 +69,37 @@ fn every_kind_of_record_matches_its_sample() {
         Entry::Translated(TRANSLATION),
         Entry::Used(1 << 60),
         Entry::Replaced { old: 1, new: 2 },
+        Entry::Summary {
+            start: 3,
+            summary: Summary {
+                game: 4,
+                last_began: 5000,
+                played: 6000,
+                starts: 3,
+                resumes: 2,
+                stray: Some(40),
+            },
+        },
+        Entry::Listed(ListEntry {
+            key: 5,
+            first: 100,
+            last: Some(5100),
+            starts: 3,
+            streak: 2,
+            is_upfront: true,
+            doubt: 1,
+            is_outdated: false,
+        }),
+        Entry::InScene(SceneUse {
+            scene: 9,
+            key: 5,
+            at: 200,
+        }),
+        Entry::Started { start: 4, game: 8 },
+        Entry::FirstUse {
+            start: 4,
+            used: FIRST_USE,
+        },
     ];
     check_format("list.keys", 0, &entries);
     check_format("programs.data", 0, &[kept(TRANSLATION)]);
@@ -349,12 +388,12 @@ fn closing_keeps_its_deadline_while_another_game_holds_the_lock() {
     let folder = tempdir().unwrap();
     let lock = Lock::take(folder.path()).unwrap();
     let store = open(folder.path());
-    store.record_use(5, None, None);
+    store.record_use(FIRST_USE, None, None);
     assert!(!store.close(Duration::from_millis(20)));
     drop(lock);
     assert!(store.close(LONG));
     let store = open(folder.path());
-    assert!(store.list.contains(5, None) && store.close(LONG));
+    assert!(store.list.place_of(5, None).is_some() && store.close(LONG));
 }
 
 #[test]

@@ -183,6 +183,31 @@ static void second_start(void) {
     CHECK(play_once((VkpConfig){.seed_lists = lists, .seed_list_count = 1}, &calls).ready == 1);
 }
 
+// A level's loading screen. The second start has the level ready before the host submits it.
+static void batch(void) {
+    char folder[] = "state-XXXXXX";
+    CHECK(mkdtemp(folder));
+    for (int starts = 0; starts < 2; starts++) {
+        VkpPrecompiler *vkp = start((VkpConfig){.state_dir = folder});
+        OK(vkp_present(vkp));
+        VkpBatch *level;
+        OK(vkp_batch_open(vkp, "cave", &level));
+        OK(vkp_batch_wait(level, UINT64_MAX));
+        VkpPipeline *pipeline = submit_square(vkp, game.module);
+        CHECK(starts == 0 || vkp_pipeline_outcome(pipeline) == VKP_OK);
+        OK(vkp_batch_add(level, pipeline));
+        OK(vkp_batch_wait(level, UINT64_MAX));
+        VkpProgress bar;
+        OK(vkp_batch_progress(level, &bar));
+        CHECK(bar.done == 1 && bar.total == 1 && bar.fraction == 1);
+        CHECK(vkp_pipeline_try_get(pipeline));
+        CHECK(vkp_batch_add(level, NULL) == VKP_ERROR_ARGUMENT);
+        check_squares_and_release(pipeline);
+        stop(vkp);
+        vkp_batch_close(level);
+    }
+}
+
 enum { CRASHED = 42 };
 
 static void last_handler(int signal) {
@@ -366,7 +391,8 @@ int main(int argc, char **argv) {
         void (*run)(void);
     } CASES[] = {{"setup", setup},     {"translated", translated}, {"callback", callback},
                  {"drawing", drawing}, {"ready_get", ready_get},   {"busy", busy},
-                 {"log", log_lines},   {"crash", crash},           {"second_start", second_start}};
+                 {"log", log_lines},   {"crash", crash},           {"second_start", second_start},
+                 {"batch", batch}};
     for (size_t i = 0; argc == 2 && i < sizeof CASES / sizeof *CASES; i++) {
         if (!strcmp(argv[1], CASES[i].name)) {
             CASES[i].run();

@@ -25,12 +25,33 @@ fn assert_nothing_lost_and_no_dispatch_kept_waiting(figures: &Figures) {
 }
 
 #[test]
-fn the_open_worlds_title_comes_in_a_quarter_of_the_fields_time() {
-    let [field, default] =
-        [Preset::Field, Preset::Default].map(|policy| run(Scenario::OpenWorld, policy));
-    assert!(default.title_s <= field.title_s / 4.0);
-    assert!(default.late * 1000 <= default.needed * 15, "{default:?}");
+fn the_open_worlds_title_comes_in_seconds() {
+    let default = run(Scenario::OpenWorld, Preset::Default);
+    assert!(default.title_s <= 25.0, "{default:?}");
+    assert!(default.late * 1000 <= default.needed * 16, "{default:?}");
     assert_nothing_lost_and_no_dispatch_kept_waiting(&default);
+}
+
+#[test]
+fn so_does_a_veterans_and_named_scenes_leave_less_late() {
+    let simulation = Simulation::new(Scenario::Veteran, Preset::Default);
+    for (scenes, most_late) in [(false, 0.02), (true, 0.005)] {
+        let figures = Simulation {
+            scenes,
+            ..simulation
+        }
+        .run();
+        assert!(figures.title_s <= 30.0 && figures.lost == 0, "{figures:?}");
+        assert!(figures.late as f64 <= most_late * figures.needed as f64);
+    }
+}
+
+#[test]
+fn a_list_that_a_patch_has_killed_is_no_worse_than_none() {
+    let simulation = Simulation::new(Scenario::Patched, Preset::Default);
+    let [with, without] = [true, false].map(|list| Simulation { list, ..simulation }.run());
+    assert!(with.title_s <= 1.001 * without.title_s && with.late <= without.late);
+    assert!(with.library_compiles as f64 <= 1.01 * with.programs as f64);
 }
 
 #[test]

@@ -65,12 +65,9 @@ fn start_and_add(folder: &Path, what: &str) {
         ..config(folder)
     };
     let game = Game::with(Persona::MoltenVk, config, |_| None);
-    assert!(game.wait_for_all(crate::LONG));
+    game.wait_for_list(LISTED.count());
     assert_eq!(sorted(game.compiled()), ids(LISTED), "{what}");
-    // The closure is listed if the hand-off's tally takes it in.
-    let listed = game.progress().total;
-    game.prewarm(game.closure(50));
-    assert_eq!(game.progress().total, listed + 1, "{what}");
+    assert!(game.is_listed(game.closure(50)), "{what}");
     game.play(compute(game.translated(3, 1)));
     game.finish();
 }

@@ -83,6 +83,18 @@ impl Game {
         self.compiled.lock().unwrap().clone()
     }
 
+    /// Waits until this many listed pipelines are built, without letting the hand-off come.
+    pub fn wait_for_list(&self, pipelines: usize) {
+        crate::support::wait_until("the list is built", || self.progress().done >= pipelines);
+    }
+
+    /// Whether the title would wait for the request.
+    pub fn is_listed(&self, request: impl Into<Request>) -> bool {
+        let before = self.progress().total;
+        self.prewarm(request);
+        self.progress().total > before
+    }
+
     /// Lets all work end, shuts down, and says what was compiled.
     pub fn finish(&self) -> Vec<u64> {
         self.present();

@@ -43,25 +43,27 @@ fn the_slowest_goes_first_next_time_and_a_warm_start_does_not_undo_that() {
 }
 
 #[test]
-fn a_pipeline_that_history_found_slow_goes_on_behind_the_game() {
+fn a_pipeline_that_history_found_slow_starts_during_loading_and_goes_on_behind_the_game() {
     let folder = tempdir().unwrap();
     let slow_first = Duration::from_millis(50);
     let config = Config {
         slow_first,
         ..config(folder.path())
     };
-    let compiles_before_the_first_frame = || {
+    let awaited = || {
         let game = Game::with(Persona::MoltenVk, config.clone(), move |_| {
             sleep(slow_first * 2);
             None
         });
         game.prewarm(pipeline(1));
         assert!(game.wait_for_handoff(LONG));
-        let compiles = game.compiled().len();
+        support::wait_until("it starts before the first frame", || {
+            game.compiled().len() == 1
+        });
         assert_eq!(game.finish().len(), 1);
-        compiles
+        game.progress().total
     };
-    assert_eq!([(); 2].map(|()| compiles_before_the_first_frame()), [1, 0]);
+    assert_eq!([(); 2].map(|()| awaited()), [1, 0]);
 }
 
 #[test]

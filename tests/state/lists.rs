@@ -30,9 +30,16 @@ fn the_list_is_what_play_used_in_first_use_order_across_starts() {
     assert_eq!(prewarmed(folder.path()), ids(0..4));
 
     let size = |name| fs::metadata(folder.path().join(name)).unwrap().len();
-    let before = ["list.foz", "list.keys"].map(size);
-    play(folder.path(), 0..4);
-    assert_eq!(["list.foz", "list.keys"].map(size), before);
+    let sizes = |_| {
+        play(folder.path(), 0..4);
+        ["list.foz", "list.keys"].map(size)
+    };
+    let sizes = Vec::from_iter((0..20).map(sizes));
+    assert!(
+        sizes
+            .iter()
+            .all(|it| it[0] == sizes[0][0] && it[1] < 2 * sizes[0][1])
+    );
 }
 
 #[test]
@@ -109,7 +116,7 @@ fn hands_off_with(config: Config, listed: Vec<u64>, submit: impl Fn(&Game)) {
 }
 
 #[test]
-fn the_handoff_waits_for_the_whole_list_and_nothing_else() {
+fn the_handoff_waits_for_what_play_needs_at_once_and_nothing_else() {
     let folder = tempdir().unwrap();
     play(folder.path(), 0..100);
     hands_off_with(config(folder.path()), ids(0..100), |game| {

@@ -7,6 +7,7 @@ mod damage;
 mod exiting;
 mod hosts;
 mod learning;
+mod life;
 mod lists;
 mod on_real_driver;
 mod own_work;

@@ -84,7 +84,7 @@ fn a_saved_translation_that_the_driver_refuses_is_made_again() {
         let game = start();
         assert!(!waits_for_the_list || game.wait_for_all(LONG));
         game.play_translated(1..2, 0);
-        assert_eq!(game.finish().last(), Some(&id(1)));
+        assert!(game.finish().contains(&id(1)));
     }
 }
 

@@ -10,7 +10,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use ash::vk;
-use tempfile::{TempDir, tempdir};
+use tempfile::{TempDir, tempdir, tempdir_in};
 use testkit::samples;
 use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::{Config, Description, Program};
@@ -69,13 +69,6 @@ fn program_ids(numbers: &[u64]) -> Vec<u64> {
     sorted(computes.chain([vertex.program().unwrap().key()]).collect())
 }
 
-/// Whether the title would wait for the request, in a start that has read its list.
-fn is_listed(game: &Game, request: impl Into<vk_precompile::Request>) -> bool {
-    let before = game.progress().total;
-    game.prewarm(request);
-    game.progress().total > before
-}
-
 #[test]
 fn the_list_and_the_programs_serve_before_and_after_they_are_rewritten() {
     let folder = old_folder();
@@ -83,15 +76,15 @@ fn the_list_and_the_programs_serve_before_and_after_they_are_rewritten() {
     let mut rewritten = Vec::new();
     for _ in 0..2 {
         let game = start(config(folder.path()));
-        assert!(game.wait_for_all(LONG));
+        game.wait_for_list(5);
         assert_eq!(sorted(game.compiled()), program_ids(&[3, 2000, 1, 2002]));
         let front = culling(vk::CullModeFlags::FRONT);
         for same in [plain(3), front, saved(0, 2), saved(2, 2)] {
             assert_eq!(game.submit(same).outcome().map(|it| it.is_ok()), Some(true));
         }
-        assert!(is_listed(&game, game.closure(50)) && !is_listed(&game, game.closure(51)));
+        assert!(game.is_listed(game.closure(50)) && !game.is_listed(game.closure(51)));
         // Source 1 has yet to be translated anew, so its entry sleeps until the host names it.
-        assert!(is_listed(&game, saved(1, 2)) && !is_listed(&game, saved(7, 2)));
+        assert!(game.is_listed(saved(1, 2)) && !game.is_listed(saved(7, 2)));
         game.finish();
         rewritten.push(["list.foz", "list.keys"].map(read));
     }
@@ -130,21 +123,26 @@ fn history_serves_pipelines_that_are_in_no_list() {
         game.prewarm(game.closure(51));
         game.prewarm(plain(8));
         assert!(game.wait_for_handoff(LONG));
-        assert_eq!(game.compiled(), [Program::new(words(8)).key()]);
+        // The title passes over the two that were slow.
+        assert_eq!(game.progress().total, 1);
         assert_eq!(game.finish().len(), 3);
     }
 }
 
 #[test]
 fn its_lists_serve_as_seeds() {
-    let seeds = |names: &[&str]| {
+    let folder = tempdir().unwrap();
+    let seeds = |name: &str| {
+        // Each by itself, since an archive brings the keys beside it.
+        let seed = tempdir_in(&folder).unwrap().keep().join(name);
+        fs::copy(Path::new(SAMPLES).join(name), &seed).unwrap();
         start(Config {
-            seed_lists: Vec::from_iter(names.iter().map(|name| Path::new(SAMPLES).join(name))),
+            seed_lists: vec![seed],
             predict: Duration::ZERO,
             ..Config::default()
         })
     };
-    let game = seeds(&["list.foz"]);
+    let game = seeds("list.foz");
     assert!(game.wait_for_all(LONG));
     game.play(saved(2, 2));
     game.play(plain(3));
@@ -153,9 +151,9 @@ fn its_lists_serve_as_seeds() {
         program_ids(&[3, 1000, 1001, 1, 2002])
     );
 
-    let game = seeds(&["list.keys"]);
-    assert!(is_listed(&game, game.closure(50)) && is_listed(&game, plain(3)));
-    assert!(is_listed(&game, culling(vk::CullModeFlags::BACK)) && is_listed(&game, saved(1, 3)));
-    assert!(!is_listed(&game, plain(9)));
+    let game = seeds("list.keys");
+    assert!(game.is_listed(game.closure(50)) && game.is_listed(plain(3)));
+    assert!(game.is_listed(culling(vk::CullModeFlags::BACK)) && game.is_listed(saved(1, 3)));
+    assert!(!game.is_listed(plain(9)));
     game.finish();
 }

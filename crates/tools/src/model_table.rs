@@ -4,10 +4,14 @@ use tools::Result;
 use vk_precompile::Goal;
 use vk_precompile::sim::{Figures, Preset, Repeats, Scenario, Simulation};
 
-const SCENARIOS: [(&str, Scenario); 3] = [
+const SCENARIOS: [(&str, Scenario); 7] = [
     ("open-world", Scenario::OpenWorld),
     ("variants", Scenario::Variants),
     ("small-laptop", Scenario::SmallLaptop),
+    ("veteran", Scenario::Veteran),
+    ("patched-third", Scenario::PatchedThird),
+    ("patched", Scenario::Patched),
+    ("after-patch", Scenario::AfterPatch),
 ];
 const POLICIES: [(&str, Preset); 5] = [
     ("fifo", Preset::Fifo),
@@ -24,15 +28,17 @@ fn main() -> Result {
     for (name, scenario) in SCENARIOS {
         println!("### {name}\n");
         println!(
-            "| Policy | Repeats | `title_s` | `late` | `total_s` | Over bound | Over ruled bound | Wait p99, s | Over own | Most extra, s | Libraries a program | `lost` | Deaths |"
+            "| Policy | Repeats | `title_s` | `late` | `blocked_s` | `total_s` | Over bound | Over ruled bound | Wait p99, s | Over own | Most extra, s | Libraries a program | `lost` | Deaths |"
         );
-        println!("|---|---|{}", "--:|".repeat(11));
+        println!("|---|---|{}", "--:|".repeat(12));
         for (label, simulation) in rows(scenario) {
             if format!("{name} {label}").contains(&filter) {
                 let runs: Vec<_> = seeds
                     .clone()
                     .map(|seed| Simulation { seed, ..simulation }.run())
                     .collect();
+                let loading = runs.iter().map(|run| run.loading_s).sum::<f64>() / runs.len() as f64;
+                let label = label.replace("LOADING", &format!("{loading:.0}"));
                 println!("| {label} | {} |", cells(&runs).join(" | "));
             }
         }
@@ -42,6 +48,30 @@ fn main() -> Result {
 }
 
 fn rows(scenario: Scenario) -> Vec<(String, Simulation)> {
+    match scenario {
+        Scenario::OpenWorld | Scenario::Variants | Scenario::SmallLaptop => first_start(scenario),
+        _ => later_start(scenario),
+    }
+}
+
+fn later_start(scenario: Scenario) -> Vec<(String, Simulation)> {
+    let with = |policy| Simulation::new(scenario, policy);
+    let [mut with_scenes, mut with_no_list] = [with(Preset::Default); 2];
+    (with_scenes.scenes, with_no_list.list) = (true, false);
+    let rows = [
+        ("`tiers`", with(Preset::Tiers)),
+        ("`field`", with(Preset::Field)),
+        ("`default`", with(Preset::Default)),
+        (
+            "`default`, scenes (LOADING s of later screens)",
+            with_scenes,
+        ),
+        ("`default`, no list", with_no_list),
+    ];
+    Vec::from(rows.map(|(name, simulation)| (format!("{name} | costly"), simulation)))
+}
+
+fn first_start(scenario: Scenario) -> Vec<(String, Simulation)> {
     let mut rows = Vec::new();
     for (price, repeats) in [("costly", Repeats::Costly), ("cheap", Repeats::Cheap)] {
         let with = |policy| Simulation {
@@ -69,7 +99,7 @@ fn rows(scenario: Scenario) -> Vec<(String, Simulation)> {
 }
 
 /// Each cell is the mean over the seeds, or the worst seed's figure.
-fn cells(runs: &[Figures]) -> [String; 11] {
+fn cells(runs: &[Figures]) -> [String; 12] {
     let mean = |of: fn(&Figures) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
     let worst = |of: fn(&Figures) -> f64| runs.iter().map(of).fold(0.0, f64::max);
     [
@@ -78,6 +108,7 @@ fn cells(runs: &[Figures]) -> [String; 11] {
             "{:.2}%",
             mean(|run| 100.0 * run.late as f64 / run.needed.max(1) as f64)
         ),
+        format!("{:.0}", mean(|run| run.blocked_s)),
         format!("{:.0}", mean(|run| run.total_s)),
         format!("{:.2}", mean(|run| run.total_s / run.bound_s)),
         format!("{:.2}", mean(|run| run.total_s / run.ruled_bound_s)),

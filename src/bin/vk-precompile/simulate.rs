@@ -29,6 +29,9 @@ pub struct Simulate {
     /// The game has no list from an earlier session.
     #[arg(long)]
     no_list: bool,
+    /// The host shows a loading screen for each area, and names its scene.
+    #[arg(long)]
+    scenes: bool,
     /// Nobody plays: finish everything soonest.
     #[arg(long)]
     finish_all: bool,
@@ -44,6 +47,7 @@ impl Simulate {
             scale: self.scale,
             repeats: self.repeats,
             list: !self.no_list,
+            scenes: self.scenes,
             goal: if self.finish_all {
                 Goal::FinishAll
             } else {
@@ -86,6 +90,12 @@ fn lines(figures: &Figures) -> Vec<String> {
             "blocked dispatch",
             format!("{:.2} s", figures.demand_wait_p99_s),
             "99th percentile".into(),
+        ),
+        ("blocked in all", seconds(figures.blocked_s), String::new()),
+        (
+            "later loading screens",
+            seconds(figures.loading_s),
+            String::new(),
         ),
         ("lost pipelines", figures.lost.to_string(), String::new()),
         (

@@ -8,7 +8,7 @@ fn after_a_listed_start<T>(connections: usize, submit: impl FnOnce(&mut Rig) -> 
         connections,
         ..metal(Goal::GameStart, 4)
     });
-    rig.policy.expect_list();
+    rig.policy.has_marks = true;
     let submitted = submit(&mut rig);
     rig.policy.seal();
     rig.policy.present(rig.now);

@@ -7,6 +7,7 @@ const LISTED: Submission = Submission {
     is_fleeting: false,
     need: Need::Listed,
     is_unasked: true,
+    place: None,
 };
 const HOSTS: Submission = Submission {
     is_unasked: false,

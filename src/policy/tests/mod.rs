@@ -5,9 +5,12 @@ mod blame;
 mod docket;
 mod failures;
 mod giants;
+mod list;
+mod loading;
 mod memory;
 mod order;
 mod properties;
+mod usage;
 
 use std::collections::HashMap;
 use std::time::Duration;

@@ -31,8 +31,30 @@ fn random_rules(rng: &mut Rng) -> Rules {
         stale_compile: Duration::from_secs(if rng.bool() { 0 } else { 50 }),
         cache_programs: rng.usize(..8),
         overlap: rng.u8(..8) > 0,
+        unclaimed: rng.bool().then(|| rng.usize(..20)),
+        optional_programs: rng.bool().then(|| rng.usize(..60)),
+        list_wait: match rng.u64(..200) {
+            0..50 => ListWait::All,
+            seconds => ListWait::AtMost(Duration::from_secs(seconds - 50)),
+        },
         ..base
     }
+}
+
+/// Of up to 60 entries, at the places from zero on.
+fn random_list(rng: &mut Rng) -> Usage {
+    let mut usage = Usage::default();
+    for _ in 0..rng.usize(..4) {
+        let (first, is_upfront) = (rng.u64(..3) * 20, rng.bool());
+        let used = |key| FirstUse {
+            key,
+            at: rng.u32(..100).pow(3),
+            is_upfront,
+            scene: Some((rng.u64(..3), rng.u32(..5000))),
+        };
+        usage.add_start(1, &Vec::from_iter((first..first + 20).map(used)));
+    }
+    usage
 }
 
 struct Game {
@@ -42,6 +64,7 @@ struct Game {
     held: BTreeSet<JobId>,
     unsettled: BTreeSet<JobId>,
     optional: BTreeSet<JobId>,
+    batches: Vec<BatchId>,
 }
 
 impl Game {
@@ -67,6 +90,7 @@ impl Game {
         let submission = Submission {
             key: self.rng.u64(..),
             is_unasked: self.rng.u8(..4) == 0,
+            place: self.rng.bool().then(|| self.rng.u32(..60)),
             ..asked(need)
         };
         match self.rng.u8(..40) {
@@ -108,7 +132,24 @@ impl Game {
 
     fn play(&mut self) {
         let job = self.rng.choice(self.held.iter().copied());
-        match (self.rng.u8(..40), job) {
+        let batch = self.rng.choice(self.batches.iter().copied());
+        match (self.rng.u8(..48), job) {
+            (40, _) => {
+                let scene = self.rng.bool().then(|| self.rng.u64(..3));
+                let batch = self.rig.policy.open_batch(scene, self.rig.now);
+                self.batches.push(batch);
+            }
+            (41..44, Some(job)) if batch.is_some() && !self.optional.contains(&job) => {
+                self.rig.policy.add_to_batch(batch.unwrap(), job);
+            }
+            (44, _) if batch.is_some() => {
+                self.batches.retain(|&open| Some(open) != batch);
+                self.rig.policy.close_batch(batch.unwrap());
+            }
+            (45, _) => batch
+                .into_iter()
+                .for_each(|it| self.rig.policy.seal_batch(it)),
+            (46.., Some(job)) => self.rig.policy.note_first_use(job, self.rig.now),
             (0..14, _) => self.submit(),
             (14..16, Some(job)) => {
                 // Only the host's handle can ask.
@@ -152,6 +193,7 @@ impl Game {
         for notice in self.rig.notices.drain(..) {
             match notice {
                 Notice::Refused(job, _) => assert!(self.unsettled.remove(&job)),
+                Notice::Evicted(job) => assert!(self.unsettled.insert(job)),
                 Notice::ProgramGone(program) => assert!(self.programs.remove(&program).is_some()),
                 _ => {}
             }
@@ -218,7 +260,7 @@ fn check_bounds(rig: &Rig, task: &Task) {
         );
     }
     assert!(task.attempt != Attempt::ByItself || others.is_empty());
-    if task.behind && policy.is_handed_off() && matches!(task.work, Work::Compile(_)) {
+    if task.behind && !policy.is_loading() && matches!(task.work, Work::Compile(_)) {
         let compiles = others
             .iter()
             .filter(|other| matches!(other.work, Work::Compile(_)))
@@ -236,10 +278,14 @@ fn run(seed: u64) {
         held: BTreeSet::new(),
         unsettled: BTreeSet::new(),
         optional: BTreeSet::new(),
+        batches: Vec::new(),
     };
+    let (forecast, _) = Forecast::new(random_list(&mut game.rng), &Usage::default());
+    game.rig.policy.expect(forecast);
     (0..game.rng.usize(..300)).for_each(|_| game.play());
 
     game.rig.policy.seal();
+    (game.batches.iter()).for_each(|&batch| game.rig.policy.seal_batch(batch));
     game.step();
     for _ in 0..10_000 {
         if game.rig.policy.is_finished() {
@@ -261,6 +307,7 @@ fn run(seed: u64) {
         "{:?} never ended",
         game.unsettled
     );
+    assert!((game.batches.iter()).all(|&batch| game.rig.policy.is_batch_ready(batch)));
     let progress = game.rig.policy.total_progress(game.rig.now);
     assert_eq!(progress.done, progress.total);
 

@@ -4,57 +4,29 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crate::description::{Description, Program};
+use crate::list::Read;
 use crate::platform;
-use crate::policy::Need;
+use crate::policy::{JobId, ListRead, Need};
 use crate::runtime::failure::contain;
 use crate::runtime::relay::Relay;
 use crate::runtime::request::Request;
 use crate::runtime::shared::Shared;
 use crate::runtime::slot::Origin;
 use crate::runtime::start::PLAIN_STACK;
-use crate::runtime::state::State;
 
 /// How often the loader looks whether the preparation has ended, while it has not.
 const PREPARATION_POLL: Duration = Duration::from_millis(250);
-
-#[derive(Default)]
-pub(in crate::runtime) struct Loading {
-    /// More of the list may come, so the hand-off must not.
-    is_reading: bool,
-    is_running: bool,
-    host_has_sealed: bool,
-}
-
-impl Loading {
-    pub fn is_done(&self) -> bool {
-        !self.is_running
-    }
-}
-
-impl State {
-    /// The host has submitted all that the start needs. The policy hears once the list has too.
-    pub fn seal(&mut self, shared: &Shared) {
-        self.loading.host_has_sealed = true;
-        if !self.loading.is_reading {
-            self.policy.seal();
-        }
-        self.step(shared, shared.now());
-    }
-
-    fn end_reading(&mut self, shared: &Shared) {
-        self.loading.is_reading = false;
-        if self.loading.host_has_sealed {
-            self.seal(shared);
-        }
-    }
-}
 
 /// Tells the policy what earlier starts learned, and starts the loader if there is a list.
 pub(in crate::runtime) fn start(shared: &Arc<Shared>, relay: &Relay) {
     let store = &shared.saved.store;
     let mut state = shared.state.lock();
     state.policy.remember(store.docket.clone());
-    if shared.config.no_warm || !store.list.has_descriptions() {
+    if shared.config.no_warm {
+        return;
+    }
+    state.policy.expect(store.list.take_forecast());
+    if !store.list.has_descriptions() {
         return;
     }
     if store.docket.withholds_all_unasked() {
@@ -63,10 +35,8 @@ pub(in crate::runtime) fn start(shared: &Arc<Shared>, relay: &Relay) {
                 .into(),
         );
     }
-    if !store.list.is_empty() {
-        state.policy.expect_list();
-    }
-    (state.loading.is_reading, state.loading.is_running) = (true, true);
+    state.policy.set_list_read(ListRead::Nothing);
+    state.is_loading_list = true;
     drop(state);
     let (for_loader, relay) = (shared.clone(), relay.clone());
     let started = shared.spawn("vk-list-loader".into(), PLAIN_STACK, move || {
@@ -83,29 +53,42 @@ pub(in crate::runtime) fn start(shared: &Arc<Shared>, relay: &Relay) {
 }
 
 fn finish(shared: &Shared) {
-    let mut state = shared.state.lock();
-    state.end_reading(shared);
-    state.loading.is_running = false;
+    set_read(shared, ListRead::All);
+    shared.state.lock().is_loading_list = false;
     shared.changed.notify_all();
+}
+
+fn set_read(shared: &Shared, read: ListRead) {
+    let mut state = shared.state.lock();
+    state.policy.set_list_read(read);
+    state.step(shared, shared.now());
 }
 
 fn load(shared: &Shared, relay: &Relay) {
     let store = &shared.saved.store;
     let mut listed = Vec::new();
-    store.read_list(|description| {
-        listed.push(description.clone());
-        let request = Request::from(description).need(Need::Listed);
-        shared.submit(request, Origin::List, true);
+    store.read_list(|read| {
+        match read {
+            Read::Pipeline(description) => {
+                listed.push(description.clone());
+                shared.submit(description.into(), Origin::List, true);
+            }
+            Read::EndOfSoon => set_read(shared, ListRead::Soon),
+        }
         !shared.is_closed()
     });
-    shared.state.lock().end_reading(shared);
+    set_read(shared, ListRead::All);
 
     let Some(prepared) = wait_for_preparation(shared) else {
         return;
     };
     // A guess takes a listed pipeline's state, which may be what the driver dies of.
     let state = shared.state.lock();
-    listed.retain(|description| !state.policy.docket().has_case(description.key()));
+    listed.retain(|description| {
+        let (key, policy) = (description.key(), &state.policy);
+        let id = state.table.jobs.find(key).map(JobId);
+        !policy.docket().has_case(key) && id.is_none_or(|id| policy.believes_in(id))
+    });
     drop(state);
     platform::set_thread_qos(shared.config.compile_qos);
     let go_on = || !shared.is_closed();
@@ -130,7 +113,7 @@ fn submit_guess(shared: &Shared, guess: Description) {
     let mut state = shared.state.lock();
     if !shared.is_closed() && state.table.jobs.find(request.recipe.key()).is_none() {
         shared.counters.predicted.add_one();
-        state.submit(shared, &mut request, Origin::Guess, true);
+        state.submit(shared, &mut request, Origin::Guess, None, true);
     }
 }
 

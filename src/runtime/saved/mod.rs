@@ -2,6 +2,7 @@
 
 mod loader;
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::time::Duration;
@@ -9,17 +10,18 @@ use std::time::Duration;
 use super::compile::Compile;
 use super::factory::Factory;
 use super::failure::contain;
-use super::request::{Recipe, Request};
+use super::request::Recipe;
 use super::shared::Shared;
 use super::slot::{Origin, Slot};
 use super::sync::Mutex;
 use super::table::{CodeEstimate, Table};
+use super::timekeeper::Message;
 use crate::cost::Compiler;
-use crate::policy::{self, Estimate, Incident, JobId, Need, Policy, Task, Time};
+use crate::policy::{self, Estimate, Incident, JobId, Policy, Task, Time};
 use crate::store::{Clocks, CostedPipeline, Meter, Store, Unclaimed};
 use crate::vulkan::Profile;
 use crate::{Config, Goal, platform};
-pub(super) use loader::{Loading, start};
+pub(super) use loader::start;
 
 /// What a pipeline costs when we can see none of its code.
 const UNSEEN_SECONDS: f32 = 0.01;
@@ -52,22 +54,6 @@ impl SavedState {
             save_due: (WORTH_SAVING.as_micros() as u64).into(),
             saved_bytes: 0.into(),
             saving: Mutex::default(),
-        }
-    }
-
-    /// The list overrules neither the host's word that the title needs it, nor that it can wait.
-    pub fn raise_if_listed(&self, request: &mut Request) {
-        let (list, description) = (&self.store.list, request.recipe.description());
-        // That a pipeline is missing from the list says nothing if it could never be on it.
-        let cannot_be_listed = || description.is_some_and(|own| !own.is_recordable());
-        let is_listed = || list.contains(request.recipe.key(), description);
-        let is_raised = match request.need {
-            Need::Unlisted => is_listed() || (!list.is_empty() && cannot_be_listed()),
-            Need::Predicted => is_listed(),
-            Need::Title | Need::Listed | Need::Later => false,
-        };
-        if is_raised {
-            request.need = Need::Listed;
         }
     }
 
@@ -215,15 +201,23 @@ pub(super) fn cache_is_due(shared: &Shared, policy: &Policy) -> bool {
     is_due
 }
 
-/// Play's first use of a pipeline. A build step that collects its results is not play.
-pub(super) fn note_use(shared: &Shared, slot: &Slot) {
-    if slot.origin == Origin::HostAfterGuess {
+/// Play's first use of a pipeline in a scene. A build step that collects its results is not play.
+pub(super) fn note_use(shared: &Shared, slot: &Arc<Slot>, is_first_in_start: bool) {
+    if is_first_in_start && slot.origin == Origin::HostAfterGuess {
         shared.counters.predicted_used.add_one();
     }
-    if shared.config.goal == Goal::GameStart || shared.frame.load(Relaxed) > 0 {
+    if shared.config.goal != Goal::GameStart && shared.frame.load(Relaxed) == 0 {
+        return;
+    }
+    let store = &shared.saved.store;
+    if store.is_saving() {
+        let (key, is_upfront) = (slot.recipe.key(), slot.origin == Origin::HostAtStart);
+        let used = shared.play.lock().first_use(key, is_upfront, shared.now());
         let named = slot.recipe.description();
-        let built = slot.translated.as_deref().or(named);
-        (shared.saved.store).record_use(slot.recipe.key(), built, named);
+        store.record_use(used, slot.translated.as_deref().or(named), named);
+    }
+    if is_first_in_start && !store.list.is_empty() {
+        shared.tell(Message::FirstUse(slot.clone()));
     }
 }
 
