@@ -1,14 +1,14 @@
 //! An instance and a device of our own, for tools and tests.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::sync::Arc;
 
 use ash::{khr, vk};
 
+use super::enabling::Wishes;
 use super::messages::Messenger;
-use super::registry::REGISTRY;
 use super::setup::APPLE_SILICON;
-use super::support::{NEWEST_VERSION, Physical, extension_names};
+use super::support::NEWEST_VERSION;
 use super::{Device, Profile, Setup, SetupError};
 
 /// Where a Mac may have a loader, or MoltenVK without one, that the system does not search.
@@ -20,26 +20,6 @@ const MAC_LIBRARIES: [&str; 6] = [
     "/opt/homebrew/lib/libMoltenVK.dylib",
     "/usr/local/lib/libMoltenVK.dylib",
 ];
-
-/// Parts of the names of extensions that stay off: they exclude a newer one, change how every
-/// pipeline is compiled, or load libraries that no pipeline needs.
-const EXTENSIONS_OFF: &str = "AMD_negative_viewport_height AMD_shader_fragment_mask \
-    EXT_buffer_device_address NV_shading_rate_image fragment_density_map _video_ _NVX_ _present_ \
-    _display_ _diagnostic _debug_ _performance_ _fault _report _validation optical_flow low_latency \
-    anti_lag data_graph external_compute_queue descriptor_heap";
-
-/// The same for the extensions that all others for ray tracing depend on.
-const RAY_TRACING: &str = "acceleration_structure NV_ray_tracing";
-
-/// Parts of the names of features that change every pipeline's code or its key in the driver's
-/// cache. They are on only if recorded, so that a replay warms the entries that the game will use.
-const ONLY_IF_RECORDED: &str = "robustBufferAccess robustImageAccess RobustBufferAccess \
-    nullDescriptor CaptureReplay protectedMemory meshShaderQueries primitivesGeneratedQuery \
-    2DViewOf3D shaderObject maintenance8 vertexAttributeRobustness legacyVertexAttributes \
-    descriptorBufferImageLayoutIgnored";
-
-/// The same for features that some pipelines need: without a recording to follow they are on.
-const UNLESS_RECORDED_OFF: &str = "ShadingRate descriptorBuffer";
 
 /// Loads the Vulkan loader. On a Mac it also looks where Homebrew and the Vulkan SDK put it, and
 /// settles for MoltenVK by itself.
@@ -115,10 +95,14 @@ impl Headless {
         let gpu = unsafe { setup.physical(physical) };
         decide(&mut self, &Profile::of(&gpu));
         let mut names = setup.instance_names(&gpu);
-        let extensions = usable_extensions(&setup, &gpu, self.without_ray_tracing);
+        let wishes = Wishes {
+            recorded_features: self.recorded_features,
+            without_ray_tracing: self.without_ray_tracing,
+        };
+        let extensions = wishes.extensions(&gpu, &names);
         names.add_extensions(&extensions);
         let mut features = gpu.features(&names);
-        features.retain(|feature| self.enables(feature));
+        features.retain(|feature| wishes.has_feature(feature));
 
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
         let queues = [queue.queue_priorities(&[1.0])];
@@ -160,20 +144,6 @@ impl Headless {
             )
         }
     }
-
-    fn enables(&self, feature: &str) -> bool {
-        let only_if_recorded = has_part(feature, ONLY_IF_RECORDED);
-        match &self.recorded_features {
-            Some(recorded) if only_if_recorded || has_part(feature, UNLESS_RECORDED_OFF) => {
-                recorded.iter().any(|name| name == feature)
-            }
-            _ => !only_if_recorded,
-        }
-    }
-}
-
-fn has_part(name: &str, parts: &str) -> bool {
-    parts.split(' ').any(|part| name.contains(part))
 }
 
 /// The device that a game would take, and its queue family that draws and dispatches.
@@ -209,35 +179,6 @@ fn rank(kind: vk::PhysicalDeviceType) -> u8 {
     }
 }
 
-/// The device's extensions that the registry table knows, less any whose own needs are not met.
-fn usable_extensions<'a>(
-    setup: &Setup,
-    gpu: &'a Physical,
-    without_ray_tracing: bool,
-) -> Vec<&'a CStr> {
-    let mut usable: Vec<_> = extension_names(&gpu.extensions)
-        .filter_map(|name| {
-            let text = name
-                .to_str()
-                .ok()
-                .filter(|text| !has_part(text, EXTENSIONS_OFF))
-                .filter(|text| !(without_ray_tracing && has_part(text, RAY_TRACING)))?;
-            Some((name, *REGISTRY.extensions.get(text)?))
-        })
-        .collect();
-    loop {
-        let mut names = setup.instance_names(gpu);
-        names.add_extensions(usable.iter().map(|(name, _)| name));
-        if usable
-            .extract_if(.., |(_, needs)| !names.meet(needs))
-            .count()
-            == 0
-        {
-            return usable.into_iter().map(|(name, _)| name).collect();
-        }
-    }
-}
-
 /// The handles of a headless device.
 pub(super) struct Owned {
     instance: ash::Instance,
@@ -255,46 +196,6 @@ impl Drop for Owned {
             // Only now, so that it hears of objects that the device still had.
             self.messenger = Messenger::default();
             self.instance.destroy_instance(None);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn features_that_change_code_follow_the_recording() {
-        let on = |recorded: Option<&str>, feature| {
-            let recorded_features = recorded.map(|name| vec![name.to_owned()]);
-            Headless {
-                recorded_features,
-                ..Headless::default()
-            }
-            .enables(feature)
-        };
-        assert!(!on(None, "robustBufferAccess"));
-        assert!(on(Some("robustBufferAccess"), "robustBufferAccess"));
-        assert!(!on(Some("robustBufferAccess"), "robustBufferAccess2"));
-        assert!(on(None, "descriptorBuffer"));
-        assert!(!on(Some("robustBufferAccess"), "descriptorBuffer"));
-        assert!(on(Some("robustBufferAccess"), "meshShader"));
-    }
-
-    #[test]
-    fn each_listed_part_names_something() {
-        for part in EXTENSIONS_OFF.split(' ') {
-            assert!(
-                REGISTRY.extensions.keys().any(|name| name.contains(part)),
-                "{part}"
-            );
-        }
-        for part in ONLY_IF_RECORDED
-            .split(' ')
-            .chain(UNLESS_RECORDED_OFF.split(' '))
-        {
-            let mut fields = REGISTRY.feature_structures.iter().flat_map(|s| s.fields());
-            assert!(fields.any(|name| name.contains(part)), "{part}");
         }
     }
 }

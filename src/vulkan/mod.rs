@@ -12,6 +12,7 @@ pub mod apple;
 mod cache;
 mod check;
 mod device;
+mod enabling;
 mod failure;
 mod features;
 mod headless;

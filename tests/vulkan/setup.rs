@@ -40,6 +40,22 @@ fn a_headless_device_is_valid_with_mesh_shaders() {
 }
 
 #[test]
+#[ignore = "needs VK_PRECOMPILE_MESH_ICD"]
+fn a_headless_device_has_what_the_driver_offers_for_each_kind_of_pipeline() {
+    Driver::Mesh.run(|| {
+        let device = support::device();
+        for feature in [
+            "graphicsPipelineLibrary",
+            "rayTracingPipeline",
+            "samplerYcbcrConversion",
+            "descriptorHeap",
+        ] {
+            assert!(device.has(feature), "{feature}");
+        }
+    });
+}
+
+#[test]
 fn recorded_features_are_enabled() {
     let recorded_features = Some(vec!["robustBufferAccess".to_owned()]);
     let device = Validated::new(Headless {
