@@ -58,7 +58,7 @@ thread_local! {
 /// Sets the calling thread's priority, with no system call when it is unchanged.
 ///
 /// Linux lets only a privileged thread rise again, and a new thread starts at its parent's level.
-pub(crate) fn set_thread_qos(qos: Qos) {
+pub fn set_thread_qos(qos: Qos) {
     if QOS.replace(Some(qos)) != Some(qos)
         && let Err(error) = os::set_thread_qos(qos)
     {

@@ -1,16 +1,20 @@
 //! The handles that pipelines are built with.
 
+use std::any::Any;
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::Arc;
 
 use ash::vk;
 
+use super::enabling::changes_code;
 use super::failure::DriverError;
-use super::headless::Owned;
+use super::headless::{OnCompile, Owned};
 use super::messages::{self, Listener};
+use super::registry::REGISTRY;
 use super::support::{NEWEST_VERSION, Names, Physical, Support, requested_version};
 use super::{DriverKind, Profile};
+use crate::archive::Application;
 use crate::platform::{self, GpuId};
 
 /// A Vulkan device, and what is known of it. Clones share it.
@@ -32,6 +36,10 @@ pub(super) struct Shared {
     gpu_id: GpuId,
     creates_render_pass2: bool,
     support: Support,
+    /// Its features are in `support`, if the host showed them.
+    application: Application,
+    knows_features: bool,
+    pub on_compile: Option<OnCompile>,
 }
 
 // SAFETY: the only raw pointers in it are the null `pNext` of structures that are merely read.
@@ -46,6 +54,7 @@ impl Shared {
         entry: &ash::Entry,
         instance: &ash::Instance,
         instance_version: u32,
+        application: Application,
         physical: vk::PhysicalDevice,
         device: &ash::Device,
         info: Option<&vk::DeviceCreateInfo<'_>>,
@@ -81,6 +90,9 @@ impl Shared {
             profile,
             gpu_id,
             support: Support::new(&gpu, names),
+            application,
+            knows_features: info.is_some(),
+            on_compile: None,
         }
     }
 
@@ -93,7 +105,8 @@ impl Device {
     /// Wraps a host's device without knowing what it enabled.
     ///
     /// Pipelines are checked against what the physical device supports, and cache control is not
-    /// used. [`Device::from_host_with`] and [`Setup`](super::Setup) do better on both counts.
+    /// used. The list gets neither the host's names nor its features, so a replay of it may warm
+    /// the wrong cache entries. [`Device::from_host_with`] and [`Setup`](super::Setup) do better.
     ///
     /// # Safety
     /// `device` was created from `physical`, which belongs to `instance`, which came from `entry`.
@@ -111,8 +124,8 @@ impl Device {
 
     /// Wraps a host's device, given the create infos of its instance and of itself.
     ///
-    /// Pipelines are then checked against the version, extensions and features that are enabled.
-    /// The infos are not kept.
+    /// Pipelines are then checked against the version, extensions and features that are enabled,
+    /// and the list records the host's names and features. The infos are not kept.
     ///
     /// # Safety
     /// As for [`Device::from_host`]. Each info is valid, and is the one its handle was made from.
@@ -131,7 +144,18 @@ impl Device {
                 None if is_limited_to_1_0(instance, device) => vk::API_VERSION_1_0,
                 None => NEWEST_VERSION,
             };
-            Shared::new(entry, instance, version, physical, device, device_info).share()
+            let application = instance_info
+                .map_or_else(Application::unknown, |info| Application::of_instance(info));
+            Shared::new(
+                entry,
+                instance,
+                version,
+                application,
+                physical,
+                device,
+                device_info,
+            )
+            .share()
         }
     }
 
@@ -170,6 +194,31 @@ impl Device {
     /// specification: `VK_VERSION_1_3`, `VK_EXT_mesh_shader`, `shaderFloat16`.
     pub fn has(&self, name: &str) -> bool {
         self.support().names.has(name)
+    }
+
+    /// The names of the instance's GPUs, in the order that [`Headless::gpu`](super::Headless::gpu)
+    /// counts them.
+    pub fn gpus(&self) -> Vec<String> {
+        let gpus = super::gpus::all(self.instance()).into_iter();
+        gpus.map(|gpu| gpu.name).collect()
+    }
+
+    /// The host's names and the features that change code, each if its create info was given.
+    pub(crate) fn application(&self) -> Application {
+        let application = self.0.application.clone();
+        if !self.0.knows_features {
+            return application;
+        }
+        let features = REGISTRY
+            .feature_structures
+            .iter()
+            .flat_map(|it| it.fields());
+        application.with_features(features.filter(|name| self.has(name)), changes_code)
+    }
+
+    /// Asks [`Headless::on_compile`](super::Headless::on_compile), if there is one.
+    pub(crate) fn begin_compile(&self, key: u64) -> Result<Option<Box<dyn Any>>, String> {
+        self.0.on_compile.as_ref().map(|ask| ask(key)).transpose()
     }
 
     /// Finds the same GPU in Metal.

@@ -1,6 +1,8 @@
 //! An instance and a device of our own, for tools and tests.
 
+use std::any::Any;
 use std::ffi::CString;
+use std::ptr::null;
 use std::sync::Arc;
 
 use ash::{khr, vk};
@@ -9,7 +11,8 @@ use super::enabling::Wishes;
 use super::messages::Messenger;
 use super::setup::APPLE_SILICON;
 use super::support::NEWEST_VERSION;
-use super::{Device, Profile, Setup, SetupError};
+use super::{Device, Profile, Setup, SetupError, gpus};
+use crate::archive::Application;
 
 /// Where a Mac may have a loader, or MoltenVK without one, that the system does not search.
 const MAC_LIBRARIES: [&str; 6] = [
@@ -40,13 +43,19 @@ pub fn load_entry() -> Result<ash::Entry, SetupError> {
     }
 }
 
+pub(super) type OnCompile = Arc<dyn Fn(u64) -> Result<Box<dyn Any>, String> + Send + Sync>;
+
 /// How to make a device with no window, on the best GPU, with nearly all that it offers enabled.
 #[derive(Clone, Default)]
 pub struct Headless {
     /// The loader to use in place of [`load_entry`]'s.
     pub entry: Option<ash::Entry>,
-    /// The features that a game recorded as enabled, such as `robustBufferAccess`. Those that
-    /// change the code of every pipeline are on only if they are listed here.
+    /// A GPU's index in [`Device::gpus`], or a part of its name in any case. `None` takes the best.
+    pub gpu: Option<String>,
+    /// The game to stand in for. Drivers choose options by its names and versions.
+    pub application: Option<Application>,
+    /// The features that a game had on, such as `robustBufferAccess`, in place of `application`'s.
+    /// Those that change the code of every pipeline are on only if the game had them.
     pub recorded_features: Option<Vec<String>>,
     /// Leaves acceleration structures off, and all that needs them, which can save set-up time.
     pub without_ray_tracing: bool,
@@ -56,6 +65,10 @@ pub struct Headless {
     /// panic or call Vulkan.
     #[allow(clippy::type_complexity)]
     pub on_error: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+    /// Is given a description's key on the worker that is about to compile it, for a tool that
+    /// supervises the driver. An error fails the pipeline with that reason. Otherwise the value is
+    /// dropped when the compile ends.
+    pub on_compile: Option<OnCompile>,
 }
 
 impl Device {
@@ -71,8 +84,8 @@ impl Headless {
         self.create_after(|_, _| ())
     }
 
-    /// As [`Self::create`], but calls `decide` once the driver is loaded, which is the slow part.
-    /// So `recorded_features` can be found meanwhile on another thread, and be set there.
+    /// As [`Self::create`], but calls `decide` once the driver is known, and before the features
+    /// and extensions are chosen.
     pub fn create_after(
         mut self,
         decide: impl FnOnce(&mut Self, &Profile),
@@ -90,13 +103,15 @@ impl Headless {
             device: None,
         };
 
-        let (physical, family) = best_gpu(setup.instance()).ok_or(SetupError::NoDriver)?;
+        let (physical, family) = gpus::choose(setup.instance(), self.gpu.as_deref())?;
         // SAFETY: the instance listed it.
         let gpu = unsafe { setup.physical(physical) };
         decide(&mut self, &Profile::of(&gpu));
         let mut names = setup.instance_names(&gpu);
         let wishes = Wishes {
-            recorded_features: self.recorded_features,
+            recorded_features: self
+                .recorded_features
+                .or_else(|| self.application.as_ref().map(Application::features)),
             without_ray_tracing: self.without_ray_tracing,
         };
         let extensions = wishes.extensions(&gpu, &names);
@@ -117,6 +132,7 @@ impl Headless {
         let mut shared = unsafe { setup.create_shared(physical, &info)? };
         owned.device = Some(shared.raw.clone());
         shared.owned = Some(owned);
+        shared.on_compile = self.on_compile;
         Ok(shared.share())
     }
 
@@ -126,9 +142,22 @@ impl Headless {
         let version = version
             .map_err(SetupError::Instance)?
             .unwrap_or(vk::API_VERSION_1_0);
-        let application = vk::ApplicationInfo::default()
-            .application_name(c"vk-precompile")
-            .api_version(version.min(NEWEST_VERSION));
+        let game = self.application.as_ref();
+        let [name, engine] = game
+            .map_or([Some("vk-precompile"), None], |game| {
+                [game.name(), game.engine()]
+            })
+            .map(|name| CString::new(name?).ok());
+        let pointer = |name: &Option<CString>| name.as_ref().map_or(null(), |name| name.as_ptr());
+        let [application_version, engine_version] = game.map_or([0; 2], Application::versions);
+        let application = vk::ApplicationInfo {
+            p_application_name: pointer(&name),
+            application_version,
+            p_engine_name: pointer(&engine),
+            engine_version,
+            api_version: version.min(NEWEST_VERSION),
+            ..Default::default()
+        };
         let layers: Vec<_> = self.layers.iter().map(|name| name.as_ptr()).collect();
         let info = vk::InstanceCreateInfo::default().application_info(&application);
         // Recorded render passes end in the layout for presenting, which needs a swapchain's
@@ -143,39 +172,6 @@ impl Headless {
                 APPLE_SILICON,
             )
         }
-    }
-}
-
-/// The device that a game would take, and its queue family that draws and dispatches.
-fn best_gpu(instance: &ash::Instance) -> Option<(vk::PhysicalDevice, u32)> {
-    // SAFETY: the instance is alive, and each device is one that it listed.
-    let candidates = unsafe {
-        instance
-            .enumerate_physical_devices()
-            .ok()?
-            .into_iter()
-            .filter_map(|physical| {
-                let families = instance.get_physical_device_queue_family_properties(physical);
-                let able_to = |work| families.iter().position(|f| f.queue_flags.contains(work));
-                let family = able_to(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
-                    .or_else(|| able_to(vk::QueueFlags::COMPUTE))?;
-                let kind = instance
-                    .get_physical_device_properties(physical)
-                    .device_type;
-                Some((kind, physical, family as u32))
-            })
-    };
-    candidates
-        .min_by_key(|(kind, ..)| rank(*kind))
-        .map(|(_, physical, family)| (physical, family))
-}
-
-fn rank(kind: vk::PhysicalDeviceType) -> u8 {
-    match kind {
-        vk::PhysicalDeviceType::DISCRETE_GPU => 0,
-        vk::PhysicalDeviceType::INTEGRATED_GPU => 1,
-        vk::PhysicalDeviceType::CPU => 3,
-        _ => 2,
     }
 }
 

@@ -15,6 +15,7 @@ mod device;
 mod enabling;
 mod failure;
 mod features;
+mod gpus;
 mod headless;
 mod messages;
 #[cfg(feature = "cli")]

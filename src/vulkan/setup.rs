@@ -7,6 +7,7 @@ use ash::{ext, khr, vk};
 use super::Device;
 use super::device::Shared;
 use super::support::{Names, Physical, extension_names, listed, requested_version};
+use crate::archive::Application;
 use crate::description::chain::walk;
 
 /// Turning MoltenVK's wider compiling on has crashed the AMD GPUs of Intel Macs.
@@ -24,6 +25,14 @@ pub enum SetupError {
         "no Vulkan driver with a usable device was found; install one, or check VK_ICD_FILENAMES"
     )]
     NoDriver,
+    /// No usable GPU has the index or the name that was asked for.
+    #[error("no usable GPU matches {asked:?}; there are {found}")]
+    NoSuchGpu {
+        /// The index or the name.
+        asked: String,
+        /// Each GPU's index and name.
+        found: String,
+    },
     /// `vkCreateInstance` failed.
     #[error("the Vulkan instance could not be created: VK_{0:?}")]
     Instance(vk::Result),
@@ -58,6 +67,7 @@ pub struct Setup {
     entry: ash::Entry,
     instance: ash::Instance,
     version: u32,
+    application: Application,
     /// The instance's extensions.
     pub(super) extensions: Vec<String>,
 }
@@ -146,6 +156,8 @@ impl Setup {
             entry: entry.clone(),
             instance,
             version,
+            // SAFETY: the caller promises a valid info.
+            application: unsafe { Application::of_instance(&info) },
             extensions,
         })
     }
@@ -230,6 +242,7 @@ impl Setup {
                 &self.entry,
                 &self.instance,
                 self.version,
+                self.application.clone(),
                 physical,
                 &device,
                 Some(&info),
