@@ -29,6 +29,8 @@ pub struct Writer<W> {
     /// The hashes of modules that were copied under another recorder's name, by program key.
     pub(super) aliases: FxHashMap<u64, u64>,
     application: Application,
+    /// The host's own features are recorded, so none are guessed from its pipelines.
+    has_hosts_features: bool,
     deflate: Compress,
     failed: bool,
     out: W,
@@ -118,6 +120,7 @@ impl<W: Write> Writer<W> {
             seen: FxHashSet::default(),
             aliases: FxHashMap::default(),
             application: Application::blank(),
+            has_hosts_features: false,
             // The fast level uses fixed codes. A table for each small entry costs more than it saves.
             deflate: Compress::new(Compression::fast(), true),
             failed: false,
@@ -135,7 +138,9 @@ impl<W: Write> Writer<W> {
         description
             .validate_structure()
             .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
-        self.features(&features_needed(description))?;
+        if !self.has_hosts_features {
+            self.features(&features_needed(description))?;
+        }
         Ok(self.pipeline(description)?)
     }
 
@@ -148,6 +153,12 @@ impl<W: Write> Writer<W> {
     pub fn features(&mut self, features: &[&str]) -> Result<(), ArchiveError> {
         let raised = self.application.raised(API_VERSION, features);
         Ok(self.application(raised)?)
+    }
+
+    /// Records what is known of the host, in place of what an earlier build of it had.
+    pub(crate) fn host(&mut self, host: &Application) -> Result<(), ArchiveError> {
+        self.has_hosts_features = host.knows_features();
+        Ok(self.application(self.application.following(host, API_VERSION))?)
     }
 
     /// The output, not flushed.
