@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use super::archives;
-use crate::archive::{Archive, Writer};
+use crate::archive::{Application, Archive, Writer};
 use crate::description::Description;
 use crate::disk::folder::{self, StoreError};
 
@@ -36,13 +36,14 @@ impl Ends {
     pub fn append(
         &mut self,
         copies: &[PathBuf; 2],
+        host: &Application,
         descriptions: &[Description],
     ) -> Result<(), StoreError> {
         let [first_end, second_end] = &mut self.0;
         let (first, second) = (&*copies[0], &*copies[1]);
         // After a failure the writer counts entries that the file lacks, so it is not kept.
         let append = |kept: &mut _, end: Result<End, _>, copies: &[&Path]| {
-            *kept = Some(end?.append(copies, descriptions)?);
+            *kept = Some(end?.append(copies, host, descriptions)?);
             Ok(())
         };
         let mut end = End::of(first, first_end.take());
@@ -80,7 +81,13 @@ impl End {
             && archives::open(other).is_ok_and(|found| found.is_some() == (self.offset > 0))
     }
 
-    fn append(mut self, copies: &[&Path], list: &[Description]) -> Result<Self, StoreError> {
+    fn append(
+        mut self,
+        copies: &[&Path],
+        host: &Application,
+        list: &[Description],
+    ) -> Result<Self, StoreError> {
+        self.writer.host(host)?;
         for description in list {
             if !self.writer.held_already(description) {
                 archives::write(&mut self.writer, description)?;
@@ -141,9 +148,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (copies, list) = (super::super::copies(folder.path(), "foz"), four());
         let mut ends = Ends::default();
-        ends.append(&copies, &list[..2]).unwrap();
+        ends.append(&copies, &Application::unknown(), &list[..2])
+            .unwrap();
         meanwhile(&copies, &list);
-        ends.append(&copies, &list[1..]).unwrap();
+        ends.append(&copies, &Application::unknown(), &list[1..])
+            .unwrap();
         copies.map(|copy| fs::read(copy).unwrap())
     }
 
@@ -161,7 +170,9 @@ mod tests {
         let cases: [(&str, Meanwhile); 6] = [
             ("nothing", |_, _| {}),
             ("another game adds one", |copies, list| {
-                Ends::default().append(copies, &list[2..3]).unwrap()
+                Ends::default()
+                    .append(copies, &Application::unknown(), &list[2..3])
+                    .unwrap()
             }),
             ("another game dies between the copies", |copies, list| {
                 fs::write(&copies[0], in_one_go(&list[..3])).unwrap()
@@ -204,7 +215,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let copies = super::super::copies(folder.path(), "foz");
         let list = [pipeline(1, PART_BYTES / 4), pipeline(2, 200)];
-        Ends::default().append(&copies, &list).unwrap();
+        Ends::default()
+            .append(&copies, &Application::unknown(), &list)
+            .unwrap();
         let whole = in_one_go(&list);
         assert!(whole.len() > PART_BYTES);
         assert!(copies.iter().all(|copy| fs::read(copy).unwrap() == whole));

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::versions::Origins;
-use crate::archive::{Archive, ArchiveError, Writer};
+use crate::archive::{Application, Archive, ArchiveError, Writer};
 use crate::description::{Description, Program, Unreadable};
 use crate::disk::folder::{self, Lock, StoreError};
 
@@ -83,6 +83,7 @@ pub(super) struct Mended {
 pub(super) fn mend(
     lock: &Lock,
     copies: &[PathBuf; 2],
+    host: &Application,
     origins: &Origins,
     has_old_keys: bool,
 ) -> Result<Mended, StoreError> {
@@ -103,6 +104,7 @@ pub(super) fn mend(
 
     let (first, second) = (lock.partial()?, lock.partial()?);
     let mut writer = Writer::new(BufWriter::new(first.as_file()))?;
+    writer.host(host)?;
     for description in &list {
         if has_old_keys {
             let old = origins.listing_key_v1(description);

@@ -11,6 +11,7 @@ use super::home::Home;
 use super::keys::{Entry, KeyFiles};
 use super::programs::{ProgramFiles, Programs, Translation};
 use super::versions::{Origins, Successors};
+use crate::archive::Application;
 use crate::description::{Description, Program};
 use crate::disk::folder::{Lock, StoreError};
 
@@ -36,6 +37,8 @@ pub(crate) struct ListFiles {
     /// The descriptions that this start has queued.
     described: FxHashSet<u64>,
     ends: Ends,
+    /// Recorded with the descriptions, so that a replay can stand in for it.
+    pub host: Application,
 }
 
 impl ListFiles {
@@ -56,6 +59,7 @@ impl ListFiles {
             saved: None,
             described: FxHashSet::default(),
             ends: Ends::default(),
+            host: Application::unknown(),
         }
     }
 
@@ -83,6 +87,7 @@ impl ListFiles {
         if path != self.path {
             let before = std::mem::replace(self, Self::at(path, self.home.clone()));
             (self.entries, self.descriptions) = (before.entries, before.descriptions);
+            self.host = before.host;
         }
         if adds_programs || !self.entries.is_empty() || !self.descriptions.is_empty() {
             std::fs::create_dir_all(&self.path)?;
@@ -141,7 +146,7 @@ impl ListFiles {
         }
         let is_broken = self.archives.iter().any(|copy| archives::is_broken(copy));
         let mended = if is_broken { self.mend(lock) } else { Ok(()) };
-        self.ends.append(&self.archives, &ready)?;
+        self.ends.append(&self.archives, &self.host, &ready)?;
         self.descriptions = waiting;
         mended
     }
@@ -153,7 +158,7 @@ impl ListFiles {
         let has_old_keys = entries
             .iter()
             .any(|entry| matches!(entry, Entry::UsedV1(_)));
-        let mended = archives::mend(lock, &self.archives, &origins, has_old_keys);
+        let mended = archives::mend(lock, &self.archives, &self.host, &origins, has_old_keys);
         if let Ok(mended) = &mended {
             entries.retain_mut(|entry| match *entry {
                 Entry::Translated(origin) => {

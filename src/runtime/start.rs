@@ -27,7 +27,7 @@ const HEAP_RESERVE: u64 = 64 << 20;
 
 /// `config` is resolved. After an error, no thread is left using the device.
 pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Result<Arc<Shared>> {
-    let profile = device.profile().clone();
+    let (profile, host) = (device.profile().clone(), device.application());
     fit_workers(&mut config, (hooks.memory)());
     let rules = config.rules(profile.kind, profile.connections);
     let (to_timekeeper, messages) = channel::unbounded();
@@ -39,7 +39,7 @@ pub(super) fn start(device: Device, mut config: Config, hooks: Hooks) -> io::Res
         state: Lock::new(State::new(Policy::new(rules.clone()), to_janitor)),
         changed: Condvar::new(),
         counters: LiveCounters::default(),
-        saved: SavedState::open(&config, &profile),
+        saved: SavedState::open(&config, &profile, host),
         frame: 0.into(),
         trace: config.trace.as_ref().map(|_| Mutex::default()),
         origin: (hooks.clock)(),

@@ -21,6 +21,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use crate::Config;
+use crate::archive::Application;
 use crate::description::{Description, Program};
 use crate::disk::log::Log;
 use crate::list::List;
@@ -68,7 +69,7 @@ struct Folder {
 
 impl Store {
     /// Without a folder it has only the seed lists, and keeps nothing.
-    pub fn open(config: &Config, profile: &Profile) -> Self {
+    pub fn open(config: &Config, profile: &Profile, host: Application) -> Self {
         let seeds = &config.seed_lists;
         // The host may change its working folder while we run.
         let Some(path) = config.state_dir.as_deref().map(absolute) else {
@@ -81,7 +82,8 @@ impl Store {
                 folder: None,
             };
         };
-        let files = Files::new(&path, config.game_name.as_deref(), profile);
+        let mut files = Files::new(&path, config.game_name.as_deref(), profile);
+        files.list.host = host;
         if files.has_stale() {
             tracing::info!(
                 "the driver, device or OS has changed: dropping its cache, history and incidents"

@@ -216,6 +216,7 @@ fn open(folder: &Path) -> Store {
             ..Config::default()
         },
         &profile(),
+        crate::archive::Application::unknown(),
     )
 }
 

@@ -14,6 +14,7 @@ use super::shared::Shared;
 use super::slot::{Origin, Slot};
 use super::sync::Mutex;
 use super::table::{CodeEstimate, Table};
+use crate::archive::Application;
 use crate::cost::Compiler;
 use crate::policy::{self, Estimate, Incident, JobId, Need, Policy, Task, Time};
 use crate::store::{Clocks, CostedPipeline, Meter, Store, Unclaimed};
@@ -41,8 +42,8 @@ pub(super) struct SavedState {
 }
 
 impl SavedState {
-    pub fn open(config: &Config, profile: &Profile) -> Self {
-        let store = Store::open(config, profile);
+    pub fn open(config: &Config, profile: &Profile, host: Application) -> Self {
+        let store = Store::open(config, profile, host);
         Self {
             saves_cache: store.is_saving() && config.saved_cache == Some(true),
             unclaimed: (!store.unclaimed.is_empty()).then(|| Mutex::new(store.unclaimed.clone())),
