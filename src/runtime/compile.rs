@@ -33,6 +33,8 @@ impl Worker {
         if self.shared.is_closed() {
             return Err(BuildError::permanent(FailureKind::ShutDown, "shut down"));
         }
+        let _supervised = (self.factory.device.begin_compile(compile.slot.recipe.key()))
+            .map_err(|reason| BuildError::permanent(FailureKind::Driver, reason))?;
         let mut witness = compile.witness.clone().unwrap_or_default();
         if task.control == Control::Before {
             let (result, may_go_on) = self.control(compile);
