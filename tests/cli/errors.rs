@@ -78,6 +78,22 @@ fn no_driver_stops_only_the_commands_that_need_one() {
 }
 
 #[test]
+fn a_gpu_that_is_not_there_is_refused_with_those_that_are() {
+    let folder = folder();
+    let doctor = folder.run("doctor --device 0 --json").json(0);
+    assert_eq!(doctor["devices"][0], doctor["device"]);
+    let first = format!("0 {}", doctor["device"]);
+    for command in ["replay good.foz", "doctor"] {
+        for gpu in ["63", "abacus"] {
+            assert_refused(
+                &folder.run(&format!("{command} --device {gpu}")),
+                &[gpu, &first],
+            );
+        }
+    }
+}
+
+#[test]
 fn a_bad_switch_gets_one_warning_and_the_default_holds() {
     let folder = folder();
     let bad = [("RX_VK_GIANT_COMPILES", "many")];
@@ -107,6 +123,8 @@ fn bad_arguments_give_status_2() {
         "replay",
         "replay good.foz --workers 0",
         "replay good.foz --workers 100000",
+        "replay good.foz --timeout 0",
+        "replay good.foz --timeout inf",
         "merge out.foz",
         "simulate --scenario nowhere --policy fifo",
     ] {

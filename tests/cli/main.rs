@@ -4,7 +4,10 @@ mod corpus;
 mod errors;
 mod modern;
 mod replay;
+#[cfg(target_os = "linux")]
+mod supervision;
 mod tools;
+mod warming;
 
 use testkit as support;
 use testkit::harness;

@@ -123,6 +123,47 @@ fn each_pipeline_that_is_not_built_is_named_with_its_reason() {
 }
 
 #[test]
+fn the_summary_says_why_nothing_could_be_built() {
+    let too_much = |seed| {
+        let layout = layout().push_constants(vk::ShaderStageFlags::COMPUTE, 1 << 20);
+        Description::compute(Program::new(Shader::compute(seed, 500).spirv()), layout)
+    };
+    let folder = Folder::new();
+    folder.archive("a.foz", &[1, 2].map(too_much));
+    let summary = folder.run("replay a.foz").stdout;
+    for words in [
+        "every pipeline is unsupported",
+        "for 2 of them",
+        "maxPushConstantsSize",
+    ] {
+        assert!(summary.contains(words), "{summary}");
+    }
+    folder.archive("a.foz", [&small(1)]);
+    assert_eq!(folder.run("replay a.foz").stdout.lines().count(), 1);
+}
+
+#[test]
+#[ignore = "needs VK_PRECOMPILE_RADV_ICD"]
+fn a_gpu_is_picked_by_the_index_or_the_name_that_doctor_shows() {
+    let folder = Folder::new();
+    folder.archive("a.foz", [&small(1)]);
+    let mut both = crate::support::Driver::Radv.env();
+    let drivers = std::path::Path::new(&both[0].1).parent().unwrap();
+    both[0].1 = drivers.to_owned().into();
+    let doctor = folder.run_with(&both, "doctor --json").json(0);
+    let names = doctor["devices"].as_array().unwrap();
+    assert!(names.len() > 1, "lavapipe is not beside RADV: {names:?}");
+    for (index, name) in names.iter().enumerate() {
+        let name = name.as_str().unwrap();
+        let word = name.split(' ').next().unwrap().to_uppercase();
+        for choice in [index.to_string(), word] {
+            let ran = folder.run_with(&both, &format!("replay a.foz --device {choice}"));
+            assert_eq!(ran.logged(&format!("on {name:?}")).len(), 1, "{ran:?}");
+        }
+    }
+}
+
+#[test]
 fn an_empty_archive_is_no_error() {
     let folder = Folder::new();
     folder.archive("a.foz", []);

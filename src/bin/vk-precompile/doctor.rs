@@ -7,10 +7,13 @@ use vk_precompile::Config;
 use vk_precompile::vulkan::probe::{self, ProbeError};
 use vk_precompile::vulkan::{Device, DriverKind, Profile, apple};
 
+use crate::GpuChoice;
 use crate::output::{Outcome, Report, Status, table};
 
 #[derive(clap::Args)]
 pub struct Doctor {
+    #[command(flatten)]
+    gpu: GpuChoice,
     /// Also measure how the driver compiles in parallel. Takes under a minute.
     #[arg(long)]
     probe: bool,
@@ -18,7 +21,8 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(self) -> Outcome {
-        let device = Device::headless()?;
+        let device = self.gpu.headless().create()?;
+        let gpus = device.gpus();
         let profile = device.profile();
         let config = Config::default().with_environment().resolved(profile);
         let switches = config.switches();
@@ -32,6 +36,7 @@ impl Doctor {
         let mut json = json!({
             "driver": profile.driver,
             "device": profile.device,
+            "devices": gpus,
             "cache_control": profile.cache_control,
             "connections": profile.connections,
             "workers": config.workers,
@@ -64,6 +69,11 @@ impl Doctor {
                 lines.extend([String::new(), title.into()].into_iter().chain(body));
             }
         };
+        let numbered = gpus.into_iter().enumerate();
+        section(
+            "Devices",
+            table(numbered.map(|(index, name)| [index.to_string(), name])),
+        );
         section("Rules", table(rules));
         section(
             "Switches",

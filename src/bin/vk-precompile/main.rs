@@ -1,13 +1,11 @@
 //! The `vk-precompile` command: a thin shell over the crate's public API.
 
-mod device;
 mod doctor;
 mod inspect;
 mod merge;
 mod output;
 mod replay;
 mod simulate;
-mod watch;
 
 use std::process::ExitCode;
 
@@ -15,6 +13,7 @@ use clap::{Parser, Subcommand};
 // Linking it replaces `malloc` for the whole process. A driver's compiler spends a tenth of its time there.
 #[cfg(all(target_os = "linux", target_env = "gnu"))]
 use libmimalloc_sys as _;
+use vk_precompile::vulkan::Headless;
 use vk_precompile::{Config, platform};
 
 use output::{Outcome, Status};
@@ -32,6 +31,25 @@ struct Arguments {
     /// Print one JSON object in place of text.
     #[arg(long, global = true)]
     json: bool,
+    /// This process is the child of a `replay`.
+    #[arg(long, hide = true)]
+    supervised: bool,
+}
+
+#[derive(clap::Args)]
+struct GpuChoice {
+    /// The GPU to use: an index that `doctor` shows, or a part of its name [default: the best].
+    #[arg(long, value_name = "INDEX|NAME")]
+    device: Option<String>,
+}
+
+impl GpuChoice {
+    fn headless(&self) -> Headless {
+        Headless {
+            gpu: self.device.clone(),
+            ..Headless::default()
+        }
+    }
 }
 
 #[derive(Subcommand)]
@@ -42,23 +60,26 @@ enum Command {
     Inspect(inspect::Inspect),
     /// Join archives into one list without duplicates, in first-use order.
     Merge(merge::Merge),
-    /// Show the driver, and the rules and switches in force.
+    /// Show the GPUs, the driver, and the rules and switches in force.
     Doctor(doctor::Doctor),
     /// Run a game's start on a model of Metal's compiler service.
     Simulate(simulate::Simulate),
 }
 
 fn main() -> ExitCode {
-    let Arguments { command, json } = Arguments::parse();
-    if let Command::Replay(replay) = &command {
-        // SAFETY: no thread has been started yet.
-        unsafe { replay.overrule_environment() };
-    }
+    let Arguments {
+        command,
+        json,
+        supervised,
+    } = Arguments::parse();
     output::start_log();
-    // It logs its own failure, and Metal then uses its usual folder.
-    let _ = platform::set_metal_cache_dir(&Config::default());
+    if supervised || !matches!(command, Command::Replay(_)) {
+        // It logs its own failure, and Metal then uses its usual folder.
+        let _ = platform::set_metal_cache_dir(&Config::default());
+    }
     let outcome: Outcome = match command {
-        Command::Replay(replay) => replay.run(),
+        Command::Replay(replay) if supervised => return replay::run_as_child(&replay),
+        Command::Replay(replay) => replay::run(&replay),
         Command::Inspect(inspect) => inspect.run(),
         Command::Merge(merge) => merge.run(),
         Command::Doctor(doctor) => doctor.run(),
@@ -72,12 +93,7 @@ fn main() -> ExitCode {
             Status::Unusable
         });
     if driver_is_busy {
-        // A normal exit would run the driver's destructors under its feet. Windows ends threads first.
-        #[cfg(unix)]
-        // SAFETY: it ends the process, and stdout has been written.
-        unsafe {
-            libc::_exit(status as i32)
-        };
+        status.exit_at_once();
     }
     ExitCode::from(status as u8)
 }

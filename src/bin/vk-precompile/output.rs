@@ -23,6 +23,24 @@ pub enum Status {
     Interrupted = 130,
 }
 
+impl Status {
+    /// A normal exit would run the driver's destructors under a compile that is still running.
+    pub fn exit_at_once(self) -> ! {
+        #[cfg(unix)]
+        // SAFETY: it only ends the process.
+        unsafe {
+            libc::_exit(self as i32)
+        }
+        #[cfg(windows)]
+        {
+            use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
+            // SAFETY: it only ends the process.
+            unsafe { TerminateProcess(GetCurrentProcess(), self as u32) };
+            std::process::exit(self as i32)
+        }
+    }
+}
+
 pub struct Report {
     pub json: serde_json::Value,
     pub lines: Vec<String>,

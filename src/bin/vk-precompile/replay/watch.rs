@@ -1,73 +1,76 @@
-//! What goes on beside a replay: the progress bar, Ctrl-C and the frames of a pretended game.
+//! What goes on beside a replay: its progress, and the frames of a pretended game.
 
 use std::error::Error;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressDrawTarget, ProgressStyle};
 use vk_precompile::ash::vk;
 use vk_precompile::{Device, Goal, Precompiler};
 
+use super::TICK;
 use crate::output::BAR;
 
-/// A frame of the bar and of the game, and the longest that Ctrl-C goes unnoticed.
-pub const TICK: Duration = Duration::from_millis(50);
 const BAR_STEPS: u64 = 1000;
-
-static INTERRUPTED: AtomicBool = AtomicBool::new(false);
+/// Without a terminal, the gaps between lines of progress grow from the first to the second.
+const LINE_GAPS: [Duration; 2] = [Duration::from_secs(2), Duration::from_secs(30)];
 
 pub struct Watch<'a> {
     precompiler: &'a Precompiler,
     device: &'a Device,
-    entries: usize,
-    read: usize,
+    /// Entries that earlier children settled.
+    settled: usize,
+    unread: usize,
+    started: Instant,
     next_tick: Instant,
+    next_line: Instant,
 }
 
 impl<'a> Watch<'a> {
     pub fn start(
         precompiler: &'a Precompiler,
         device: &'a Device,
-        entries: usize,
+        settled: usize,
+        unread: usize,
     ) -> Result<Self, Box<dyn Error>> {
-        ctrlc::set_handler(|| INTERRUPTED.store(true, Relaxed))?;
         BAR.set_style(ProgressStyle::with_template(
             "{bar:30} {percent:>3}% {wide_msg}",
         )?);
         BAR.set_length(BAR_STEPS);
         // This target draws on a terminal only.
         BAR.set_draw_target(ProgressDrawTarget::stderr());
+        let started = Instant::now();
         Ok(Self {
             precompiler,
             device,
-            entries,
-            read: 0,
-            next_tick: Instant::now() + TICK,
+            settled,
+            unread,
+            started,
+            next_tick: started + TICK,
+            next_line: started + LINE_GAPS[0],
         })
     }
 
-    pub fn unread(&self) -> usize {
-        self.entries.saturating_sub(self.read)
+    pub fn note_read(&mut self) {
+        self.unread = self.unread.saturating_sub(1);
     }
 
-    /// Notes how many entries have been read. Returns false once the user has interrupted.
-    pub fn tick(&mut self, read: usize) -> bool {
-        self.read = read;
-        if Instant::now() >= self.next_tick {
-            self.next_tick = Instant::now() + TICK;
-            self.present();
-            self.free_destroyed_pipelines();
-            self.draw();
+    /// Does a tick's work if one is due, and says whether it was.
+    pub fn tick(&mut self) -> bool {
+        let now = Instant::now();
+        if now < self.next_tick {
+            return false;
         }
-        !INTERRUPTED.load(Relaxed)
-    }
-
-    /// Calls `done`, which waits up to a tick, until it says so. Returns false if interrupted.
-    pub fn until(&mut self, done: impl Fn() -> bool) -> bool {
-        while !done() {
-            if !self.tick(self.read) {
-                return false;
-            }
+        self.next_tick = now + TICK;
+        self.present();
+        self.free_destroyed_pipelines();
+        if !BAR.is_hidden() {
+            let (fraction, message) = self.progress();
+            BAR.set_position(BAR.position().max((fraction * BAR_STEPS as f32) as u64));
+            BAR.set_message(message);
+        } else if now >= self.next_line {
+            self.next_line = now + (now - self.started).min(LINE_GAPS[1]);
+            let (fraction, message) = self.progress();
+            tracing::info!("{:.0}% done: {message}", (fraction * 100.0).floor());
         }
         true
     }
@@ -96,25 +99,20 @@ impl<'a> Watch<'a> {
         }
     }
 
-    fn draw(&self) {
-        if BAR.is_hidden() {
-            return;
-        }
+    fn progress(&self) -> (f32, String) {
         let progress = self.precompiler.total_progress();
-        let total = progress.total + self.unread();
-        let fraction = progress.fraction * progress.total as f32 / total.max(1) as f32;
-        BAR.set_position(BAR.position().max((fraction * BAR_STEPS as f32) as u64));
-        let time_left = match self.unread() {
+        let total = self.settled + progress.total + self.unread;
+        let done_by_cost = self.settled as f32 + progress.fraction * progress.total as f32;
+        let time_left = match self.unread {
             0 => format!(
                 "about {} left",
                 HumanDuration(progress.time_left.max(Duration::from_secs(1)))
             ),
             _ => "still reading".into(),
         };
-        BAR.set_message(format!(
-            "{} of {total} pipelines, {time_left}",
-            progress.done
-        ));
+        let done = self.settled + progress.done;
+        let message = format!("{done} of {total} pipelines, {time_left}");
+        (done_by_cost / total.max(1) as f32, message)
     }
 }
 

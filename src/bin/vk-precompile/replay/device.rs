@@ -10,8 +10,10 @@ use vk_precompile::archive::{Archive, Recorded};
 use vk_precompile::ash::vk::{DescriptorType, ShaderStageFlags};
 use vk_precompile::cost::Compiler;
 use vk_precompile::description::PipelineLayout;
-use vk_precompile::vulkan::{Device, Headless};
+use vk_precompile::vulkan::{Device, Headless, load_entry};
 use vk_precompile::{Description, Need};
+
+use super::wire::News;
 
 /// NVIDIA takes some 300 ms and 140 MiB to set ray tracing up, which is worth a short search to avoid.
 const SEARCH_TIME: Duration = Duration::from_millis(100);
@@ -19,41 +21,50 @@ const SEARCH_TIME: Duration = Duration::from_millis(100);
 const SEARCH_MODULES: usize = 1000;
 
 /// A pipeline of the archive, and how soon it is needed.
-pub type Entry = (Recorded, Need);
+pub struct Entry {
+    /// Among the archive's pipelines.
+    pub place: usize,
+    pub recorded: Recorded,
+    pub need: Need,
+}
 
-/// The device, and the archive's `pipelines` as they are read. Ray tracing may be left off only if
-/// the device `builds_nothing_else`.
+/// The device that stands in for the archive's application, and the `entries` as they are read. Ray
+/// tracing may be left off only if the device `builds_nothing_else`.
 pub fn open(
-    archive: Archive,
-    pipelines: impl Iterator<Item = Entry> + Send + 'static,
+    mut options: Headless,
+    archive: &Archive,
+    entries: impl Iterator<Item = Entry> + Send + 'static,
     builds_nothing_else: bool,
 ) -> Result<(Device, Receiver<Entry>), Box<dyn Error>> {
     let (send_started, started) = bounded(1);
-    let (send_features, features) = bounded(1);
+    let (send_application, application) = bounded(1);
     let (send_none_has_rays, none_has_rays) = bounded(1);
-    let (send_pipeline, read) = unbounded();
+    let (send_entry, read) = unbounded();
     let is_searching = Arc::new(AtomicBool::new(builds_nothing_else));
-    let is_still_searching = is_searching.clone();
+    let (is_still_searching, own_archive) = (is_searching.clone(), archive.clone());
     std::thread::Builder::new().spawn(move || {
         send_started.send(()).ok()?;
-        let recorded = archive.application().map(|found| found.features());
-        send_features.send(recorded).ok()?;
-        let is_small = archive
+        send_application.send(own_archive.application()).ok()?;
+        let is_small = own_archive
             .counts()
             .is_ok_and(|it| it.modules <= SEARCH_MODULES);
         let mut send_none_has_rays = is_small.then_some(send_none_has_rays);
-        for pipeline in pipelines {
-            let description = pipeline.0.description.as_ref();
+        for entry in entries {
+            let description = entry.recorded.description.as_ref();
             send_none_has_rays
                 .take_if(|_| !is_still_searching.load(Relaxed) || description.is_ok_and(has_rays));
-            send_pipeline.send(pipeline).ok()?;
+            send_entry.send(entry).ok()?;
         }
         send_none_has_rays?.send(()).ok()
     })?;
     // A thread cannot start while glibc loads a library, such as the driver.
     started.recv()?;
-    let device = Headless::default().create_after(|options, profile| {
-        options.recorded_features = features.recv().ok().flatten();
+    let entry = options.entry.insert(load_entry()?);
+    // SAFETY: it has no preconditions. It loads the drivers, which need not wait for the names.
+    let _ = unsafe { entry.enumerate_instance_extension_properties(None) };
+    options.application = application.recv()?;
+    News::Counted(archive.counts()?.pipelines()).send();
+    let device = options.create_after(|options, profile| {
         let has_slow_ray_setup = profile.compiler != Compiler::Mesa && !profile.kind.is_metal();
         options.without_ray_tracing =
             has_slow_ray_setup && none_has_rays.recv_timeout(SEARCH_TIME).is_ok();
