@@ -15,12 +15,15 @@ const ENUMERATIONS: &str = "VkAccessFlagBits VkAttachmentLoadOp VkAttachmentStor
     VkPipelineCreateFlagBits VkPipelineCreateFlagBits2 VkPipelineDepthStencilStateCreateFlagBits \
     VkPipelineLayoutCreateFlagBits VkPipelineShaderStageCreateFlagBits VkPipelineStageFlagBits \
     VkPolygonMode VkRenderPassCreateFlagBits VkSamplerAddressMode VkSamplerCreateFlagBits \
-    VkStructureType VkSubpassDescriptionFlagBits";
+    VkStructureType VkSubpassDescriptionFlagBits VkChromaLocation VkComponentSwizzle \
+    VkSamplerYcbcrModelConversion VkSamplerYcbcrRange";
 
 /// Structures that extend one whose name starts like this can be part of a pipeline.
 const EXTENDED: &str = "VkAttachmentDescription VkAttachmentReference VkComputePipelineCreateInfo \
     VkDescriptorSetLayoutCreateInfo VkGraphicsPipelineCreateInfo VkPipeline VkRenderPassCreateInfo \
-    VkSamplerCreateInfo VkSubpassDependency VkSubpassDescription";
+    VkSamplerCreateInfo VkSubpassDependency VkSubpassDescription VkDescriptorSetAndBindingMapping \
+    VkRayTracingPipelineCreateInfoKHR VkRayTracingPipelineInterface VkRayTracingShaderGroup \
+    VkSamplerYcbcrConversionCreateInfo VkShaderModuleCreateInfo";
 
 fn main() -> tools::Result {
     let [_, from, to] = &std::env::args_os().collect::<Vec<_>>()[..] else {
@@ -109,11 +112,11 @@ impl<'a> Registry<'a> {
         for enumeration in children(root, "enums") {
             for value in children(enumeration, "enum") {
                 if let Some(number) = number(value, enumeration) {
+                    // It comes with its enumeration, even if an extension names it again.
                     let providers = registry.providers.get(name(enumeration)).cloned();
-                    registry
-                        .providers
-                        .entry(name(value))
-                        .or_insert(providers.unwrap_or_default());
+                    if let Some(providers) = providers {
+                        registry.providers.insert(name(value), providers);
+                    }
                     registry
                         .values
                         .insert(name(value), (name(enumeration), number));
