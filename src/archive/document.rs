@@ -5,7 +5,7 @@ use std::ffi::CStr;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::container::{Name, VERSION, VERSIONS_READ};
+use super::container::{Name, Tag, VERSION, VERSIONS_READ};
 use crate::description::json::{format_hash, parse_hash};
 
 pub(super) const NO_BODY: &str = "it holds nothing under its own hash";
@@ -40,6 +40,15 @@ pub(super) fn body_of<'a, T>(
         .into_iter()
         .find(|(key, _)| parse_hash(key.as_ref()) == Some(hash));
     found.map(|(_, body)| body)
+}
+
+/// The member of a pipeline's document that holds its body.
+pub(super) fn pipelines_member(tag: Tag) -> &'static str {
+    match tag {
+        Tag::COMPUTE => "computePipelines",
+        Tag::RAY_TRACING => "raytracingPipelines",
+        _ => "graphicsPipelines",
+    }
 }
 
 pub(super) fn wrap(member: &str, hash: u64, body: Value) -> Vec<u8> {

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use super::container::{FILE_HEADER, Name, Naming};
 use super::entries::{Entry, Fault};
 use super::file::ArchiveFile;
+use super::writer::name_of;
 use super::{Application, Archive, ArchiveError, Writer};
 use crate::description::Description;
 use crate::description::json::{Define, Unwritable};
@@ -25,9 +26,9 @@ pub struct Merged {
 
 /// Merges archives and folders of them into one list without duplicates, in the order of the inputs.
 ///
-/// Pipelines are renamed to their keys, so equal ones from different recorders become one. All
-/// other entries, and pipelines that descriptions cannot hold, are copied as they are. `out` is
-/// replaced in one step. What it held is kept: after the inputs, unless it is one of them.
+/// Pipelines are renamed to their keys, so equal ones from different recorders become one.
+/// Libraries, pipelines that descriptions cannot hold, and all other entries are copied as they
+/// are. `out` is replaced in one step. What it held is kept: after the inputs, unless it is one of them.
 ///
 /// # Errors
 /// If an input cannot be read or is past a limit, if `out` is a file but no archive of pipelines,
@@ -92,7 +93,7 @@ fn copy_all(archive: &Archive, writer: &mut Writer<impl Write>) -> Result<Merged
     let mut merged = Merged::default();
     for entry in archive.entries.iter() {
         match copy(archive, entry, writer) {
-            Ok(new) => merged.pipelines += usize::from(new && entry.header.tag.is_pipeline()),
+            Ok(()) => {}
             Err(Fault::Unavailable(error)) => return Err(error),
             Err(damaged) => {
                 tracing::warn!("{}; left out", archive.entries.explain(entry, damaged));
@@ -113,11 +114,11 @@ fn copy_all(archive: &Archive, writer: &mut Writer<impl Write>) -> Result<Merged
             }
         }
     }
+    merged.pipelines = writer.pipelines_seen();
     Ok(merged)
 }
 
-/// Says whether the entry was new.
-fn copy(archive: &Archive, entry: Entry, writer: &mut Writer<impl Write>) -> Result<bool, Fault> {
+fn copy(archive: &Archive, entry: Entry, writer: &mut Writer<impl Write>) -> Result<(), Fault> {
     if !entry.header.tag.is_pipeline() {
         return copy_as_it_is(archive, entry, writer);
     }
@@ -125,11 +126,24 @@ fn copy(archive: &Archive, entry: Entry, writer: &mut Writer<impl Write>) -> Res
     if (entry.header.naming != Naming::Key || collision.is_some())
         && let Some(description) = archive.recorded(entry).and_then(|it| it.description.ok())
     {
+        // Links in other archives may name a library by its recorder's hash, so it keeps that.
+        if description.is_library() && collision.is_none() {
+            writer
+                .aliases
+                .entry(description.key())
+                .or_insert(entry.header.hash);
+            return copy_as_it_is(archive, entry, writer);
+        }
+        copy_libraries(archive, &description, writer)?;
         share_modules(archive, &description, writer)?;
         match writer.pipeline(&description) {
             // Another archive may yet supply the module that this one has damaged.
             Err(Unwritable::Refused(_)) => {}
-            written => return written.map_err(|error| Fault::Unavailable(error.into())),
+            written => {
+                return written
+                    .map(drop)
+                    .map_err(|error| Fault::Unavailable(error.into()));
+            }
         }
     }
     match collision {
@@ -139,6 +153,22 @@ fn copy(archive: &Archive, entry: Entry, writer: &mut Writer<impl Write>) -> Res
             entry.header.name()
         )))),
     }
+}
+
+/// A link may come before its libraries, whose names in the output it must know.
+fn copy_libraries(
+    archive: &Archive,
+    link: &Description,
+    writer: &mut Writer<impl Write>,
+) -> Result<(), Fault> {
+    for library in link.libraries() {
+        let is_copied =
+            writer.aliases.contains_key(&library.key()) || writer.has_seen(name_of(library));
+        if let Some(entry) = archive.library_entry(library.key()).filter(|_| !is_copied) {
+            copy(archive, entry, writer)?;
+        }
+    }
+    Ok(())
 }
 
 /// Other archives may name a module by its recorder's hash, so it keeps that. The renamed pipeline
@@ -161,11 +191,11 @@ fn copy_as_it_is(
     archive: &Archive,
     entry: Entry,
     writer: &mut Writer<impl Write>,
-) -> Result<bool, Fault> {
+) -> Result<(), Fault> {
     if writer.has_seen(entry.header.name()) {
-        return Ok(false);
+        return Ok(());
     }
     let (header, stored) = archive.entries.stored(entry)?;
-    let written = writer.stored(header, &stored).map(|()| true);
+    let written = writer.stored(header, &stored);
     written.map_err(|error| Fault::Unavailable(error.into()))
 }

@@ -26,6 +26,7 @@ mod merge;
 mod module;
 mod object;
 mod reader;
+mod resolve;
 mod scan;
 mod writer;
 

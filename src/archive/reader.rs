@@ -1,26 +1,17 @@
 //! Reading pipelines.
 
-use std::any::Any;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
-
 use super::container::{Name, Naming, Tag};
 use super::entries::{Entries, Entry, Fault};
 use super::file::ArchiveFile;
 use super::module::Modules;
-use super::object::Stored;
-use super::{Application, ArchiveError, Unreadable, document};
-use crate::description::json::{Json, Node, Resolve, Source, read_member};
-use crate::description::{Description, Object, Program, State};
-
-/// Flags of a recording that mean nothing in a replay: allow derivatives, and capture statistics,
-/// internal representations and data.
-const RECORDING_FLAGS: u32 = 0x2 | 0x40 | 0x80 | 0x8000_0000;
+use super::resolve::Shared;
+use super::{Application, ArchiveError, Unreadable};
+use crate::description::{Description, Program};
 
 /// One or more `.foz` files, read as one. Cheap to clone.
 ///
@@ -30,11 +21,8 @@ const RECORDING_FLAGS: u32 = 0x2 | 0x40 | 0x80 | 0x8000_0000;
 pub struct Archive {
     pub(super) entries: Arc<Entries>,
     pub(super) modules: Arc<Modules>,
-    /// By name and file. Each holds a `Result<Object<T>, Unreadable>` for its tag's `T`.
-    objects: Arc<Mutex<FxHashMap<(Name, u32), AnyObject>>>,
+    pub(super) shared: Arc<Shared>,
 }
-
-type AnyObject = Box<dyn Any + Send>;
 
 /// A pipeline's entry.
 #[derive(Clone, Debug)]
@@ -52,22 +40,22 @@ pub struct Recorded {
 /// The sorts of pipeline in an archive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// With a vertex or a mesh stage.
+    /// With a vertex or a mesh stage, or a library of parts of one.
     Graphics,
     /// With a compute stage.
     Compute,
-    /// Always unsupported.
+    /// With ray tracing stages, or a library of them.
     RayTracing,
 }
 
 /// How many distinct entries an archive has, readable or not.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Counts {
-    /// Graphics and mesh pipelines.
+    /// Graphics and mesh pipelines, and their libraries.
     pub graphics: usize,
     /// Compute pipelines.
     pub compute: usize,
-    /// Ray tracing pipelines.
+    /// Ray tracing pipelines, and their libraries.
     pub ray_tracing: usize,
     /// Shader modules.
     pub modules: usize,
@@ -106,7 +94,7 @@ impl Archive {
         Self {
             modules: Modules::new(entries.clone(), true),
             entries,
-            objects: Arc::default(),
+            shared: Arc::default(),
         }
     }
 
@@ -115,6 +103,7 @@ impl Archive {
     pub(crate) fn of_another_game(self) -> Self {
         Self {
             modules: Modules::new(self.entries.clone(), false),
+            shared: Arc::default(),
             ..self
         }
     }
@@ -135,12 +124,12 @@ impl Archive {
         }
     }
 
-    /// The graphics or compute pipeline whose entry has this hash.
+    /// The pipeline whose entry has this hash.
     pub fn pipeline(&self, hash: u64) -> Option<Recorded> {
         let named = |tag| Name { tag, hash };
         self.recorded(
             self.entries
-                .find_any(&[Tag::GRAPHICS, Tag::COMPUTE].map(named))?,
+                .find_any(&[Tag::GRAPHICS, Tag::COMPUTE, Tag::RAY_TRACING].map(named))?,
         )
     }
 
@@ -208,48 +197,15 @@ impl Archive {
 
     pub(super) fn recorded(&self, entry: Entry) -> Option<Recorded> {
         let kind = Kind::of(entry.header.tag)?;
-        let description = match kind {
-            Kind::RayTracing => Err(Unreadable::Unsupported("ray tracing pipelines".into())),
-            _ => self.read(entry, |member, body, within| match (kind, member) {
-                (Kind::Graphics, "graphicsPipelines") | (Kind::Compute, "computePipelines") => {
-                    Some(within.description(body))
-                }
-                _ => None,
-            }),
-        };
+        let description = self.description(entry, 0);
+        if let Some(library) = description.as_ref().ok().filter(|it| it.is_library()) {
+            _ = self.share_library(entry, Ok(library.clone()));
+        }
         Some(Recorded {
             hash: entry.header.hash,
             kind,
             description,
         })
-    }
-
-    /// Reads an entry's body from the first member of its document that `read` knows.
-    fn read<T>(
-        &self,
-        entry: Entry,
-        read: impl Fn(&str, &Node, &Within) -> Option<Result<T, Unreadable>>,
-    ) -> Result<T, Unreadable> {
-        let read_copy = |entry: Entry| {
-            let payload = self.entries.payload(entry)?;
-            let document: Node = document::parse(&payload).map_err(Fault::Damaged)?;
-            document::check_version(document["version"].integer()).map_err(Fault::Damaged)?;
-            let within = Within {
-                archive: self,
-                entry,
-            };
-            let found = document.members().find_map(|(member, bodies)| {
-                let body = document::body_of(entry.header.hash, bodies.members())?;
-                read(member, body, &within)
-            });
-            match found {
-                None => Err(Fault::Damaged(document::NO_BODY.into())),
-                Some(Err(Unreadable::Damaged(reason))) => Err(Fault::Damaged(reason)),
-                Some(read) => Ok(read),
-            }
-        };
-        let read = self.entries.first_sound(entry, read_copy);
-        read.map_err(|fault| Unreadable::Damaged(self.entries.explain(entry, fault)))?
     }
 
     fn application_in(&self, entry: Entry) -> Result<Option<Application>, String> {
@@ -259,76 +215,6 @@ impl Archive {
         };
         let read = self.entries.first_sound(entry, read);
         read.map_err(|fault| self.entries.explain(entry, fault))
-    }
-}
-
-/// The archive as one entry sees it. Two files may give one name to different things, so a name
-/// means what the entry's own file says, if it says anything.
-struct Within<'a> {
-    archive: &'a Archive,
-    entry: Entry,
-}
-
-impl Within<'_> {
-    fn description(&self, body: &Node) -> Result<Description, Unreadable> {
-        // The state comes first: it shows a library, which may lack the rest.
-        let (mut state, stages): (_, Vec<_>) = match self.entry.header.tag {
-            Tag::COMPUTE => (
-                State::Compute(Json::read(body, self)?),
-                vec![read_member(body, "stage", self)?],
-            ),
-            _ => (
-                State::Graphics(Json::read(body, self)?),
-                read_member(body, "stages", self)?,
-            ),
-        };
-        if self.entry.header.naming == Naming::Foreign {
-            state.clear_flags(RECORDING_FLAGS);
-        }
-        let description =
-            Description::new(stages.into(), read_member(body, "layout", self)?, state);
-        description.validated()
-    }
-
-    fn find(&self, name: Name) -> Result<Entry, Unreadable> {
-        let found = self.archive.entries.find_near(name, self.entry.file);
-        found.ok_or_else(|| Unreadable::Damaged(document::missing(name)))
-    }
-}
-
-impl Source for Within<'_> {}
-
-impl Resolve<Program> for Within<'_> {
-    fn resolve(&self, hash: u64) -> Result<Program, Unreadable> {
-        let (archive, name) = (self.archive, Name::module(hash));
-        let module = self.find(name)?;
-        if module.file != self.entry.file && archive.entries.collisions().contains(&hash) {
-            let reason = format!("other archives hold different shaders as {name}");
-            return Err(Unreadable::Damaged(reason));
-        }
-        let program = archive.modules.program(module, self.entry.header.naming);
-        program.map_err(Unreadable::Damaged)
-    }
-}
-
-/// An object names only kinds below its own, so references cannot form a cycle.
-impl<T: Stored> Resolve<Object<T>> for Within<'_> {
-    fn resolve(&self, hash: u64) -> Result<Object<T>, Unreadable> {
-        let (archive, name) = (self.archive, Name { tag: T::TAG, hash });
-        let entry = self.find(name)?;
-        let place = (name, entry.file);
-        if let Some(known) = (archive.objects.lock().get(&place)).and_then(|it| it.downcast_ref()) {
-            return Result::clone(known);
-        }
-        let object = archive.read(entry, |member, body, within| {
-            T::read_body(member, body, within)
-        });
-        let object = object.map(T::into);
-        archive
-            .objects
-            .lock()
-            .insert(place, Box::new(object.clone()));
-        object
     }
 }
 

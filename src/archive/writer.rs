@@ -26,7 +26,7 @@ pub struct Writer<W> {
     /// What the output held already.
     earlier: Option<Archive>,
     seen: FxHashSet<Name>,
-    /// The hashes of modules that were copied under another recorder's name, by program key.
+    /// The hashes of modules and libraries that were copied under another recorder's name, by key.
     pub(super) aliases: FxHashMap<u64, u64>,
     application: Application,
     /// The host's own features are recorded, so none are guessed from its pipelines.
@@ -128,18 +128,20 @@ impl<W: Write> Writer<W> {
         }
     }
 
-    /// Writes a pipeline and whatever it needs that is not there yet. Says whether it was new.
-    /// A translated program that has no words yet is translated now.
+    /// Writes a pipeline and whatever it needs that is not there yet, its libraries too. Says whether
+    /// it was new. A translated program that has no words yet is translated now.
     ///
     /// # Errors
     /// [`ArchiveError::NotRecordable`] if it holds a host's handle, is not valid, or has a program
     /// without words; [`ArchiveError::Write`] if the output fails.
     pub fn write(&mut self, description: &Description) -> Result<bool, ArchiveError> {
-        description
-            .validate_structure()
-            .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
-        if !self.has_hosts_features {
-            self.features(&features_needed(description))?;
+        let libraries = description.all_libraries();
+        for each in libraries.into_iter().map(|it| &**it).chain([description]) {
+            each.validate_structure()
+                .map_err(|reason| ArchiveError::NotRecordable(reason.to_string()))?;
+            if !self.has_hosts_features {
+                self.features(&features_needed(each))?;
+            }
         }
         Ok(self.pipeline(description)?)
     }
@@ -177,12 +179,12 @@ impl<W: Write> Writer<W> {
     }
 }
 
-fn name_of(description: &Description) -> Name {
+pub(super) fn name_of(description: &Description) -> Name {
     Name {
-        tag: if description.is_compute() {
-            Tag::COMPUTE
-        } else {
-            Tag::GRAPHICS
+        tag: match description.state() {
+            State::Graphics(_) => Tag::GRAPHICS,
+            State::Compute(_) => Tag::COMPUTE,
+            State::RayTracing(_) => Tag::RAY_TRACING,
         },
         hash: description.key(),
     }
@@ -210,9 +212,10 @@ impl<W: Write> Writer<W> {
             return Ok(false);
         }
         let layout = description.layout().write(self)?;
-        let (member, mut body) = match description.state() {
-            State::Graphics(state) => ("graphicsPipelines", state.write(self)?),
-            State::Compute(state) => ("computePipelines", state.write(self)?),
+        let mut body = match description.state() {
+            State::Graphics(state) => state.write(self)?,
+            State::Compute(state) => state.write(self)?,
+            State::RayTracing(state) => state.write(self)?,
         };
         match description.stages() {
             [stage] if description.is_compute() => body["stage"] = stage.write(self)?,
@@ -222,13 +225,24 @@ impl<W: Write> Writer<W> {
         body["basePipelineHandle"] = format_hash(0).into();
         body["basePipelineIndex"] = (-1).into();
         self.entry(name, Naming::Key, || {
-            Ok(document::wrap(member, name.hash, body))
+            Ok(document::wrap(
+                document::pipelines_member(name.tag),
+                name.hash,
+                body,
+            ))
         })
     }
 
     /// Whether this writer has dealt with the entry, and so with all that it needs.
     pub(super) fn has_seen(&self, name: Name) -> bool {
         self.seen.contains(&name)
+    }
+
+    pub(super) fn pipelines_seen(&self) -> usize {
+        self.seen
+            .iter()
+            .filter(|name| name.tag.is_pipeline())
+            .count()
     }
 
     /// Writes an entry unless the output has it. Readers fall back on it if an earlier one is damaged.
@@ -281,6 +295,15 @@ impl<W: Write> Define<Program> for Writer<W> {
         };
         let payload = || code::encode(key, &program.words()?);
         self.entry(Name::module(key), naming, payload).map(|_| key)
+    }
+}
+
+impl<W: Write> Define<Description> for Writer<W> {
+    fn define(&mut self, library: &Description) -> Result<u64, Unwritable> {
+        match self.aliases.get(&library.key()) {
+            Some(&alias) => Ok(alias),
+            None => self.pipeline(library).map(|_| library.key()),
+        }
     }
 }
 

@@ -4,8 +4,10 @@
 //! such values are one. The driver still gets the values that the host gave, since its own caches
 //! may go by them.
 
-use ash::vk::{self, DynamicState as D};
+use ash::vk::{self, DynamicState as D, GraphicsPipelineLibraryFlagsEXT as Parts};
 
+use super::library::ALL_PARTS;
+use super::usage::{DYNAMIC_DEPTH_CLAMP_RANGE, FRAGMENT, GEOMETRY, INPUT, OUTPUT};
 use super::{
     ColorBlend, DepthStencil, Extension, Graphics, Multisample, Rasterization, State, Viewports,
 };
@@ -38,8 +40,11 @@ impl Graphics {
         let dynamic = Dynamic(self.dynamic_states());
         let mut state = Box::new(self.clone());
         if let Some(own) = &mut state.dynamic {
+            let parts = self.parts();
+            own.states.retain(|&state| parts.intersects(owners(state)));
             own.states.sort_unstable();
         }
+        state.dynamic.take_if(|own| own.states.is_empty());
         reset!(state.render_pass.is_null() => state.subpass);
         for buffer in state
             .vertex_input
@@ -177,6 +182,12 @@ impl Dynamic<'_> {
             Extension::ColorWrite(_) => &[D::COLOR_WRITE_ENABLE_EXT],
             Extension::AdvancedBlend(_) => &[D::COLOR_BLEND_ADVANCED_EXT],
             Extension::FragmentShadingRate(_) => &[D::FRAGMENT_SHADING_RATE_KHR],
+            Extension::NamedShadingRate(_) => &[D::FRAGMENT_SHADING_RATE_KHR],
+            Extension::DepthClampControl(_) => &[DYNAMIC_DEPTH_CLAMP_RANGE],
+            Extension::ViewportSwizzles(_) => &[D::VIEWPORT_SWIZZLE_NV],
+            Extension::CoarseSampleOrders(_) => &[D::VIEWPORT_COARSE_SAMPLE_ORDER_NV],
+            Extension::CoverageReduction(_) => &[D::COVERAGE_REDUCTION_MODE_NV],
+            Extension::RepresentativeFragment(_) => &[D::REPRESENTATIVE_FRAGMENT_TEST_ENABLE_NV],
             Extension::DiscardRectangles(it) => {
                 reset!(self.has(D::DISCARD_RECTANGLE_MODE_EXT) => it.discard_rectangle_mode);
                 &[]
@@ -209,6 +220,23 @@ impl Dynamic<'_> {
             }
             _ => &[],
         }
+    }
+}
+
+/// The library parts in which a dynamic state has an effect. When in doubt, that is all of them.
+#[rustfmt::skip]
+fn owners(state: D) -> Parts {
+    match state {
+        D::VERTEX_INPUT_EXT | D::VERTEX_INPUT_BINDING_STRIDE | D::PRIMITIVE_RESTART_ENABLE => INPUT,
+        D::VIEWPORT | D::SCISSOR | D::VIEWPORT_WITH_COUNT | D::SCISSOR_WITH_COUNT | D::LINE_WIDTH
+        | D::DEPTH_BIAS | D::DEPTH_BIAS_ENABLE | D::CULL_MODE | D::FRONT_FACE
+        | D::PATCH_CONTROL_POINTS_EXT | D::POLYGON_MODE_EXT | D::LINE_STIPPLE_KHR => GEOMETRY,
+        D::DEPTH_TEST_ENABLE | D::DEPTH_WRITE_ENABLE | D::DEPTH_COMPARE_OP | D::DEPTH_BOUNDS
+        | D::DEPTH_BOUNDS_TEST_ENABLE | D::STENCIL_TEST_ENABLE | D::STENCIL_OP
+        | D::STENCIL_COMPARE_MASK | D::STENCIL_WRITE_MASK | D::STENCIL_REFERENCE => FRAGMENT,
+        D::BLEND_CONSTANTS | D::LOGIC_OP_EXT | D::LOGIC_OP_ENABLE_EXT | D::COLOR_WRITE_ENABLE_EXT
+        | D::COLOR_BLEND_ENABLE_EXT | D::COLOR_BLEND_EQUATION_EXT | D::COLOR_WRITE_MASK_EXT => OUTPUT,
+        _ => ALL_PARTS,
     }
 }
 

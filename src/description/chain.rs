@@ -4,23 +4,15 @@ use std::ffi::c_void;
 
 use ash::vk::{self, TaggedStructure};
 
-use super::Unreadable;
 use super::copy::Copying;
 use super::create::{Lowering, LoweringError};
-use super::extensions::*;
 use super::key::Hasher;
+use super::left_out;
 use super::member::Member;
+use super::*;
 
 /// No valid chain is this long, since no structure may repeat; a cyclic one is.
 const LONGEST_CHAIN: usize = 4096;
-
-/// Chained structures that change nothing in the pipeline. A stage's module is read elsewhere.
-const NOT_STATE: [vk::StructureType; 4] = [
-    vk::StructureType::PIPELINE_CREATION_FEEDBACK_CREATE_INFO,
-    vk::StructureType::DEBUG_UTILS_OBJECT_NAME_INFO_EXT,
-    vk::StructureType::SHADER_MODULE_CREATE_INFO,
-    vk::StructureType::SHADER_MODULE_VALIDATION_CACHE_CREATE_INFO_EXT,
-];
 
 macro_rules! extensions {
     ($($name:ident)*) => {
@@ -40,7 +32,8 @@ macro_rules! extensions {
 
         impl Extension {
             #[cfg(test)]
-            pub(super) const NAMES: &[&str] = &[$(stringify!($name)),*];
+            pub(super) const ALL: &[(&str, vk::StructureType)] =
+                &[$((stringify!($name), <$name as Member>::Raw::STRUCTURE_TYPE)),*];
 
             /// The structure's `sType`.
             pub(crate) fn structure_type(&self) -> vk::StructureType {
@@ -75,7 +68,7 @@ macro_rules! extensions {
                     // SAFETY: the caller's promise.
                     return unsafe { $name::copy(&*raw.cast(), from) }.map(Self::$name);
                 })*
-                Err(unknown(kind))
+                Err(left_out::refusal(kind))
             }
         }
 
@@ -91,33 +84,31 @@ extensions! {
     ColorWrite AdvancedBlend ReductionMode CustomBorderColor BorderColorMapping Multiview
     InputAttachmentAspects FragmentDensityMap CreationControl DepthStencilResolve
     ShadingRateAttachment RenderToSingleSampled StencilLayouts ReferenceStencilLayout Barrier2
-    SampleLocations
+    SampleLocations Libraries LibraryParts SamplerConversion Mappings CustomResolve
+    DepthClampControl Barrier3
+
+    RasterizationOrder CompilerControl AttachmentSamples WScaling ViewportSwizzles
+    ExclusiveScissors ShadingRateImage CoarseSampleOrders CoverageToColor CoverageModulation
+    CoverageReduction RepresentativeFragment NamedShadingRate PerViewAttributes CubicWeights
+    BlockMatchWindow Degamma Clusters PushConstantBank TileMemorySize TileShading DensityMapLayers
 }
 
 /// The first structure of a kind in a chain.
 macro_rules! find {
-    ($chain:expr, $name:ident) => {
-        $chain.iter().find_map(|extension| match extension {
+    (mut $chain:expr, $name:ident) => {
+        $crate::description::chain::find!(among $chain.iter_mut(), $name)
+    };
+    (among $links:expr, $name:ident) => {
+        $links.find_map(|extension| match extension {
             $crate::description::Extension::$name(found) => Some(found),
             _ => None,
         })
     };
+    ($chain:expr, $name:ident) => {
+        $crate::description::chain::find!(among $chain.iter(), $name)
+    };
 }
 pub(crate) use find;
-
-pub(super) fn is_library(kind: vk::StructureType) -> bool {
-    kind == vk::StructureType::GRAPHICS_PIPELINE_LIBRARY_CREATE_INFO_EXT
-        || kind == vk::StructureType::PIPELINE_LIBRARY_CREATE_INFO_KHR
-}
-
-pub(crate) fn unknown(kind: vk::StructureType) -> Unreadable {
-    let number = kind.as_raw();
-    Unreadable::Unsupported(if is_library(kind) {
-        format!("pipeline libraries (sType {number})")
-    } else {
-        format!("a chained structure with sType {number} ({kind:?})")
-    })
-}
 
 pub(super) fn hash(chain: &[Extension], hasher: &mut Hasher) {
     (chain.len() as u32).hash(hasher);
@@ -187,7 +178,7 @@ pub(super) unsafe fn copy(
     // SAFETY: the caller's promise.
     unsafe {
         walk(first)
-            .filter(|(kind, _)| !NOT_STATE.contains(kind))
+            .filter(|(kind, _)| !left_out::NOT_STATE.contains(kind) && from.usage.reads(*kind))
             .map(|(kind, raw)| Extension::copy(kind, raw.cast(), from))
             .collect()
     }

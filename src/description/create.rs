@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use ash::vk::{self, Handle};
 
+use super::commands::Commands;
 use super::member::Member;
 use super::object::Kind;
 use super::objects::{Held, Objects};
@@ -44,6 +45,8 @@ pub(crate) struct Lowering<'a> {
     arrays: Vec<Box<dyn Any>>,
     held: Held,
     modules: Vec<vk::ShaderModule>,
+    /// The key and the handle of each described library that the pipeline links.
+    libraries: Vec<(u64, vk::Pipeline)>,
 }
 
 impl<'a> Lowering<'a> {
@@ -55,6 +58,26 @@ impl<'a> Lowering<'a> {
 
     pub fn device(&self) -> Option<&'a ash::Device> {
         self.target.map(|(device, _)| device)
+    }
+
+    pub fn commands(&self) -> Option<&'a Commands> {
+        self.target.map(|(_, objects)| &objects.commands)
+    }
+
+    /// `built` has a handle for each of the description's libraries.
+    pub fn link(
+        &mut self,
+        description: &Description,
+        built: impl IntoIterator<Item = vk::Pipeline>,
+    ) {
+        let keys = description.libraries().map(|library| library.key());
+        self.libraries = keys.zip(built).collect();
+    }
+
+    pub fn library(&self, key: u64) -> Result<vk::Pipeline, LoweringError> {
+        let found = self.libraries.iter().find(|(known, _)| *known == key);
+        let astray = || LoweringError::invalid("a library is named where none can be linked");
+        found.map(|&(_, handle)| handle).ok_or_else(astray)
     }
 
     pub fn keep<T: 'static>(&mut self, mut items: Vec<T>) -> *mut T {
@@ -132,6 +155,7 @@ impl Built {
 impl Description {
     /// Checks that a driver can read the description: counts match arrays, indices are in range,
     /// and no state that it reads is missing. This is not all of Vulkan's valid usage.
+    /// Its libraries must fit together, and each has a check of its own.
     ///
     /// # Errors
     /// The first fault. Such a description reaches no driver that it could crash.
@@ -147,11 +171,13 @@ impl Description {
         }
         let check = |to: &mut Lowering| {
             rules::pipeline(self)?;
+            to.link(self, std::iter::repeat(vk::Pipeline::null()));
             to.array(self.stages())?;
             self.layout().lower(to)?;
             match self.state() {
                 State::Graphics(state) => state.lower(to).map(drop),
                 State::Compute(state) => state.lower(to).map(drop),
+                State::RayTracing(state) => state.lower(to).map(drop),
             }
         };
         LoweringError::reason(check(&mut Lowering::default()))
@@ -164,24 +190,30 @@ impl Description {
         Ok(self)
     }
 
-    /// Makes the pipeline. `code` has the words of each stage that holds a program.
+    /// Makes the pipeline. `code` has the words of each stage that holds a program, and
+    /// `libraries` the pipeline of each of its [`libraries`](Self::libraries).
     /// A description whose structure is not valid gives `ERROR_VALIDATION_FAILED_EXT`.
     ///
     /// # Safety
     /// The device must support the description and its code. `objects` and `cache` must be its own.
+    /// The libraries must have been made on it from their descriptions, and outlive the result.
     pub(crate) unsafe fn create(
         &self,
         device: &ash::Device,
         objects: &Objects,
         cache: vk::PipelineCache,
         code: &[Option<Arc<[u32]>>],
+        libraries: &[vk::Pipeline],
     ) -> Result<Built, vk::Result> {
         let mut to = Lowering::on(device, objects);
+        to.link(self, libraries.iter().copied());
         // SAFETY: the caller's promise.
-        unsafe { self.create_with(device, &mut to, cache, code) }.map_err(|refusal| match refusal {
-            LoweringError::Description(_) => vk::Result::ERROR_VALIDATION_FAILED_EXT,
-            LoweringError::Driver(result) => result,
-        })
+        unsafe { self.create_with(device, &objects.commands, &mut to, cache, code) }.map_err(
+            |refusal| match refusal {
+                LoweringError::Description(_) => vk::Result::ERROR_VALIDATION_FAILED_EXT,
+                LoweringError::Driver(result) => result,
+            },
+        )
     }
 
     /// # Safety
@@ -189,6 +221,7 @@ impl Description {
     unsafe fn create_with(
         &self,
         device: &ash::Device,
+        commands: &Commands,
         to: &mut Lowering,
         cache: vk::PipelineCache,
         code: &[Option<Arc<[u32]>>],
@@ -208,21 +241,31 @@ impl Description {
             }
             stages.push(raw);
         }
+        // Vulkan sets the handle of a pipeline that failed to null, so there is nothing to destroy.
+        let only =
+            |made: Result<Vec<_>, (_, vk::Result)>| made.map(|all| all[0]).map_err(|it| it.1);
+        // With no stages, the pointer to them stays null.
+        let stage_count = stages.len() as u32;
+        let p_stages = stages.first().map_or(std::ptr::null(), |_| stages.as_ptr());
         // SAFETY: `self`, `stages` and `to` keep what the infos point to.
-        let made = unsafe {
+        let pipeline = unsafe {
             match self.state() {
                 State::Graphics(state) => {
-                    let info = state.lower(to)?.stages(&stages).layout(layout);
-                    device.create_graphics_pipelines(cache, &[info.base_pipeline_index(-1)], None)
+                    let mut info = state.lower(to)?.layout(layout).base_pipeline_index(-1);
+                    (info.stage_count, info.p_stages) = (stage_count, p_stages);
+                    only(device.create_graphics_pipelines(cache, &[info], None))
                 }
                 State::Compute(state) => {
-                    let info = state.lower(to)?.stage(stages[0]).layout(layout);
-                    device.create_compute_pipelines(cache, &[info.base_pipeline_index(-1)], None)
+                    let info = state.lower(to)?.layout(layout).base_pipeline_index(-1);
+                    only(device.create_compute_pipelines(cache, &[info.stage(stages[0])], None))
+                }
+                State::RayTracing(state) => {
+                    let mut info = state.lower(to)?.layout(layout).base_pipeline_index(-1);
+                    (info.stage_count, info.p_stages) = (stage_count, p_stages);
+                    commands.create_ray_tracing(device, cache, &info)
                 }
             }
-        };
-        // Vulkan sets the handle of a pipeline that failed to null, so there is nothing to destroy.
-        let pipeline = made.map_err(|(_, result)| result)?[0];
+        }?;
         if pipeline.is_null() {
             return Err(vk::Result::ERROR_UNKNOWN.into());
         }

@@ -11,11 +11,14 @@
 //! | `[pointer; closure]` | an array that is empty, or as long as earlier fields say |
 //!
 //! A link that ends in `if part` is copied only when Vulkan reads that part (see `Usage`).
+//! Where the structure itself says that a pointer is ignored, `[reading function]` after its Vulkan
+//! type names a function that clears the pointer. With `as ""`, a field's JSON members stand among
+//! those of the structure.
 
 macro_rules! structures {
     ($(
         $(#[$doc:meta])*
-        struct $name:ident = $raw:ty $(where $check:path)? {$(
+        struct $name:ident = $raw:ty $([reading $clear:path])? $(where $check:path)? {$(
             $(#[$field_doc:meta])*
             $field:ident: $type:ty $(as $json:literal)?
             $([$($link:tt)*] $(counted $count:literal)?)? $(= $default:expr)?,
@@ -57,6 +60,7 @@ macro_rules! structures {
                 }
 
                 unsafe fn copy(raw: &$raw, from: &Copying) -> Result<Self, Unreadable> {
+                    $(let raw = &$clear(*raw);)?
                     // SAFETY: the caller's promise; pointers that Vulkan ignores are passed over.
                     unsafe { Ok(Self {$($field: linked!(copy raw, from, $field [$($($link)*)?]),)*}) }
                 }
@@ -67,6 +71,64 @@ macro_rules! structures {
             $($field $(as $json)? $($(counted $count)?)?,)*
         });
     )*};
+}
+
+/// As `structures!`, for those that ash lacks, whose C layout it declares too. So the fields are in
+/// Vulkan's order, a link's pointer has the name of its field, and an `sType` follows in parentheses.
+macro_rules! newer_structures {
+    ($(
+        $(#[$doc:meta])*
+        struct $name:ident = $raw:ident $(($kind:literal))? $([reading $clear:path])? {$(
+            $(#[$field_doc:meta])*
+            $field:ident: $type:ty $(as $json:literal)?
+            $([$first:ident $(, $pointer:ident)? $(if $part:ident)?])?,
+        )*}
+    )*) => {$(
+        #[repr(C)]
+        #[derive(Clone, Copy)]
+        pub(crate) struct $raw {
+            $(
+                s_type: $crate::description::declare::given!($kind, ash::vk::StructureType),
+                p_next: *const std::ffi::c_void,
+            )?
+            $(
+                $($($first: $crate::description::declare::given!($pointer, u32),)?)?
+                $field: <$type as $crate::description::member::InC>::Field,
+            )*
+        }
+
+        impl Default for $raw {
+            fn default() -> Self {
+                Self {
+                    $(s_type: ash::vk::StructureType::from_raw($kind),)?
+                    // SAFETY: it holds only numbers and raw pointers, for which zero is valid.
+                    ..unsafe { std::mem::zeroed() }
+                }
+            }
+        }
+
+        $(
+            // SAFETY: it starts with `sType` and `pNext`, and Vulkan gives it this type.
+            unsafe impl ash::vk::TaggedStructure for $raw {
+                const STRUCTURE_TYPE: ash::vk::StructureType = ash::vk::StructureType::from_raw($kind);
+            }
+        )?
+
+        $crate::description::declare::structures! {
+            $(#[$doc])*
+            struct $name = $raw $([reading $clear])? {$(
+                $(#[$field_doc])*
+                $field: $type $(as $json)? $([$first $(, $pointer)? $(if $part)?])?,
+            )*}
+        }
+    )*};
+}
+
+/// A type, in a repetition that needs a token to repeat by.
+macro_rules! given {
+    ($token:tt, $type:ty) => {
+        $type
+    };
 }
 
 macro_rules! default_or {
@@ -132,4 +194,4 @@ macro_rules! linked {
     };
 }
 
-pub(super) use {default_or, linked, structures};
+pub(super) use {default_or, given, linked, newer_structures, structures};

@@ -3,7 +3,8 @@
 use ash::vk;
 
 use super::Reference2;
-use super::declare::structures;
+use super::declare::{newer_structures, structures};
+use super::member::Member;
 
 /// The bits of a custom border colour, floats or integers.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,7 +15,7 @@ structures! {
     struct Rendering = vk::PipelineRenderingCreateInfo<'static> {
         view_mask: u32,
         color_attachment_formats: Vec<vk::Format>
-            [color_attachment_count, p_color_attachment_formats if rendering],
+            [color_attachment_count, p_color_attachment_formats if formats],
         depth_attachment_format: vk::Format,
         stencil_attachment_format: vk::Format,
     }
@@ -243,4 +244,51 @@ structures! {
     struct DescriptorTypes = vk::MutableDescriptorTypeListEXT<'static> {
         descriptor_types: Vec<vk::DescriptorType> [descriptor_type_count, p_descriptor_types],
     }
+}
+
+newer_structures! {
+    /// The attachments that a graphics pipeline resolves into, with dynamic rendering.
+    struct CustomResolve = VkCustomResolveCreateInfoEXT(1_000_628_002) {
+        custom_resolve: bool,
+        color_attachment_formats: Vec<vk::Format>
+            [color_attachment_count, color_attachment_formats if formats],
+        depth_attachment_format: vk::Format,
+        stencil_attachment_format: vk::Format,
+    }
+
+    /// The range that a viewport state clamps depth to.
+    struct DepthClampControl = VkPipelineViewportDepthClampControlCreateInfoEXT(1_000_582_001)
+        [reading range_in_use]
+    {
+        /// 0 for the viewport's range, and 1 for the one given here.
+        depth_clamp_mode: u32,
+        depth_clamp_range: Option<DepthClampRange> [depth_clamp_range if depth_clamp_range],
+    }
+
+    /// The range of a [`DepthClampControl`].
+    struct DepthClampRange = VkDepthClampRangeEXT {
+        min_depth_clamp: f32,
+        max_depth_clamp: f32,
+    }
+
+    /// A dependency's access bits beyond those of [`Barrier2`].
+    struct Barrier3 = VkMemoryBarrierAccessFlags3KHR(1_000_574_002) {
+        src_access_mask3: u64,
+        dst_access_mask3: u64,
+    }
+}
+
+impl DepthClampControl {
+    const OWN_RANGE: u32 = 1;
+
+    pub(super) fn has_own_range(&self) -> bool {
+        self.depth_clamp_mode == Self::OWN_RANGE
+    }
+}
+
+fn range_in_use(mut raw: <DepthClampControl as Member>::Raw) -> <DepthClampControl as Member>::Raw {
+    if raw.depth_clamp_mode != DepthClampControl::OWN_RANGE {
+        raw.depth_clamp_range = std::ptr::null();
+    }
+    raw
 }

@@ -24,15 +24,16 @@ structures! {
             [p_input_assembly_state if input_assembly],
         tessellation: Option<Tessellation> as "tessellationState"
             [p_tessellation_state if tessellation],
-        viewport: Option<Viewports> as "viewportState" [p_viewport_state if rasterizes],
-        rasterization: Option<Rasterization> as "rasterizationState" [p_rasterization_state],
-        multisample: Option<Multisample> as "multisampleState" [p_multisample_state if rasterizes],
+        viewport: Option<Viewports> as "viewportState" [p_viewport_state if viewport],
+        rasterization: Option<Rasterization> as "rasterizationState"
+            [p_rasterization_state if rasterization],
+        multisample: Option<Multisample> as "multisampleState" [p_multisample_state if multisample],
         depth_stencil: Option<DepthStencil> as "depthStencilState"
             [p_depth_stencil_state if depth_stencil],
         color_blend: Option<ColorBlend> as "colorBlendState" [p_color_blend_state if color_blend],
         dynamic: Option<Dynamic> as "dynamicState" [p_dynamic_state],
         /// Null (the default) for dynamic rendering, with a [`Rendering`] in `next`.
-        render_pass: Object<Pass>,
+        render_pass: Object<Pass> [render_pass if pass],
         subpass: u32,
         next: Vec<Extension>,
     }

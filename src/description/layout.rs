@@ -5,6 +5,10 @@ use ash::vk;
 use super::declare::structures;
 use super::{Extension, Object, rules};
 
+/// Where red, green, blue and alpha come from in a [`YcbcrConversion`].
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Components(pub [vk::ComponentSwizzle; 4]);
+
 structures! {
     /// A sampler, for use as an immutable one.
     struct Sampler = vk::SamplerCreateInfo<'static> {
@@ -24,6 +28,24 @@ structures! {
         max_lod: f32,
         border_color: vk::BorderColor,
         unnormalized_coordinates: bool,
+        next: Vec<Extension>,
+    }
+
+    /// The conversion that a sampler applies.
+    struct SamplerConversion = vk::SamplerYcbcrConversionInfo<'static> where rules::conversion {
+        conversion: Object<YcbcrConversion> as "",
+    }
+
+    /// A conversion from YCbCr, for a [`SamplerConversion`].
+    struct YcbcrConversion = vk::SamplerYcbcrConversionCreateInfo<'static> {
+        format: vk::Format,
+        ycbcr_model: vk::SamplerYcbcrModelConversion,
+        ycbcr_range: vk::SamplerYcbcrRange,
+        components: Components,
+        x_chroma_offset: vk::ChromaLocation,
+        y_chroma_offset: vk::ChromaLocation,
+        chroma_filter: vk::Filter,
+        force_explicit_reconstruction: bool,
         next: Vec<Extension>,
     }
 
@@ -47,6 +69,7 @@ structures! {
     /// A pipeline layout. The default has no sets and no push constants.
     struct PipelineLayout = vk::PipelineLayoutCreateInfo<'static> where rules::pipeline_layout {
         flags: vk::PipelineLayoutCreateFlags,
+        /// A null one is a set that only another library of the pipeline uses.
         set_layouts: Vec<Object<SetLayout>> [set_layout_count, p_set_layouts],
         push_constant_ranges: Vec<vk::PushConstantRange>
             [push_constant_range_count, p_push_constant_ranges],

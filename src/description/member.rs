@@ -24,6 +24,24 @@ pub(crate) trait Member: Sized {
     unsafe fn copy(raw: &Self::Raw, from: &Copying) -> Result<Self, Unreadable>;
 }
 
+/// What stands for a field in a C structure.
+pub(crate) trait InC {
+    type Field;
+}
+
+impl<T: Member> InC for T {
+    type Field = T::Raw;
+}
+
+impl<T: Member> InC for Vec<T> {
+    type Field = *const T::Raw;
+}
+
+/// A chain hangs from the structure's header.
+impl InC for Vec<super::Extension> {
+    type Field = ();
+}
+
 /// Implements [`Member`] for a type without pointers, given its conversions and its hash.
 macro_rules! leaf {
     ($type:ty, |$value:ident, $hasher:ident| $hash:expr) => {
@@ -94,6 +112,10 @@ leaf!(super::BorderColor => vk::ClearColorValue,
     // SAFETY: each arm of the union is 16 plain bytes.
     |raw| Self(unsafe { raw.uint32 }),
     |color, hasher| color.0.hash(hasher));
+leaf!(super::Components => vk::ComponentMapping,
+    |own| vk::ComponentMapping { r: own.0[0], g: own.0[1], b: own.0[2], a: own.0[3] },
+    |raw| Self([raw.r, raw.g, raw.b, raw.a]),
+    |own, hasher| own.0.hash(hasher));
 
 numbered! {
     AccessFlags AccessFlags2 AttachmentDescriptionFlags AttachmentLoadOp AttachmentStoreOp
@@ -114,6 +136,16 @@ numbered! {
     RenderPassCreateFlags ResolveModeFlags SampleCountFlags SamplerAddressMode SamplerCreateFlags
     SamplerMipmapMode SamplerReductionMode ShaderStageFlags StencilOp StructureType
     SubpassDescriptionFlags TessellationDomainOrigin VertexInputRate
+
+    ChromaLocation GraphicsPipelineLibraryFlagsEXT RayTracingShaderGroupTypeKHR
+    SamplerYcbcrModelConversion SamplerYcbcrRange
+
+    BlockMatchWindowCompareModeQCOM CoarseSampleOrderTypeNV CoverageModulationModeNV
+    CoverageReductionModeNV CubicFilterWeightsQCOM FragmentShadingRateNV FragmentShadingRateTypeNV
+    PipelineCompilerControlFlagsAMD PipelineCoverageModulationStateCreateFlagsNV
+    PipelineCoverageReductionStateCreateFlagsNV PipelineCoverageToColorStateCreateFlagsNV
+    PipelineViewportSwizzleStateCreateFlagsNV RasterizationOrderAMD ShadingRatePaletteEntryNV
+    ViewportCoordinateSwizzleNV
 }
 
 plain! {
@@ -122,6 +154,7 @@ plain! {
         initial_layout final_layout
     }
     AttachmentReference { attachment layout }
+    CoarseSampleLocationNV { pixel_x pixel_y sample }
     ComponentMapping { r g b a }
     Extent2D { width height }
     InputAttachmentAspectReference { subpass input_attachment_index aspect_mask }
@@ -141,6 +174,8 @@ plain! {
     VertexInputBindingDescription { binding stride input_rate }
     VertexInputBindingDivisorDescriptionKHR { binding divisor }
     Viewport { x y width height min_depth max_depth }
+    ViewportSwizzleNV { x y z w }
+    ViewportWScalingNV { xcoeff ycoeff }
 }
 
 impl<T: Member<Raw = T> + Copy + 'static, const N: usize> Member for [T; N] {

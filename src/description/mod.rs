@@ -24,40 +24,52 @@
 
 mod canonical;
 pub(crate) mod chain;
+mod commands;
 mod copy;
 mod create;
 mod declare;
 mod extensions;
 mod graphics;
+mod heap;
 pub(crate) mod json;
 mod key;
 mod layout;
+mod left_out;
+mod library;
 mod member;
 mod object;
 mod objects;
 mod pass;
 mod pipeline;
 mod program;
+mod ray_tracing;
+mod registry;
 mod rules;
 mod stage;
 #[cfg(test)]
 mod tests;
 mod usage;
+mod vendors;
 
 pub use chain::Extension;
-pub use copy::Registry;
 pub(crate) use create::Built;
 pub use extensions::*;
 pub use graphics::*;
+pub use heap::*;
 pub(crate) use key::{hash_words, hash_words_v1};
 pub use layout::*;
+pub(crate) use library::DEEPEST_NESTING;
+pub use library::{Libraries, Library, LibraryParts};
 pub use object::Object;
 pub(crate) use objects::Objects;
 pub use pass::*;
 pub use pipeline::{Description, State};
 pub(crate) use program::ModuleStore;
 pub use program::Program;
+pub use ray_tracing::*;
+pub use registry::Registry;
 pub use stage::{Module, Specialization, Stage};
+pub use vendors::*;
 
 /// Why a create info or an archive's entry gave no usable description.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

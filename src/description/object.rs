@@ -8,9 +8,11 @@ use super::copy::Copying;
 use super::create::{Lowering, LoweringError};
 use super::key::{Hasher, Identity};
 use super::member::Member;
-use super::{Pass, PipelineLayout, RenderPass, RenderPass2, Sampler, SetLayout, Unreadable};
+use super::{
+    Pass, PipelineLayout, RenderPass, RenderPass2, Sampler, SetLayout, Unreadable, YcbcrConversion,
+};
 
-/// A layout, render pass or sampler: described (with `into()`), a host's handle, or null (the
+/// A layout, render pass, sampler or conversion: described (with `into()`), a host's handle, or null (the
 /// default). Cheap to clone. Equal descriptions share one Vulkan object.
 #[derive(Debug)]
 pub struct Object<T>(Option<Arc<(Identity, Source<T>)>>);
@@ -127,6 +129,7 @@ objects! {
     SetLayout: vk::DescriptorSetLayout,
     PipelineLayout: vk::PipelineLayout,
     Pass: vk::RenderPass,
+    YcbcrConversion: vk::SamplerYcbcrConversion,
 }
 
 macro_rules! kinds {
@@ -156,6 +159,23 @@ kinds! {
     PipelineLayout: vk::PipelineLayout = ash::Device::create_pipeline_layout,
     RenderPass: vk::RenderPass = ash::Device::create_render_pass,
     RenderPass2: vk::RenderPass = ash::Device::create_render_pass2,
+}
+
+impl Kind for YcbcrConversion {
+    type Handle = vk::SamplerYcbcrConversion;
+
+    fn identity(&self) -> Identity {
+        Identity::of(self)
+    }
+
+    fn create(&self, to: &mut Lowering) -> Result<Self::Handle, LoweringError> {
+        let info = self.lower(to)?;
+        match to.device().zip(to.commands()) {
+            // SAFETY: `self` and `to` keep what `info` points to, and the commands are the device's.
+            Some((device, commands)) => Ok(unsafe { commands.create_conversion(device, &info) }?),
+            None => Ok(Self::Handle::null()),
+        }
+    }
 }
 
 impl Kind for Pass {

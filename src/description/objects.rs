@@ -7,14 +7,20 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::commands::Commands;
+
 pub(super) type ObjectId = (vk::ObjectType, u64);
 
 /// References that must each be released once.
 pub(super) type Held = SmallVec<[ObjectId; 2]>;
 
 /// One device's shared objects. Each lives while a pipeline or another object refers to it.
+/// The default serves only pipelines that need nothing beyond the commands of `ash::Device`.
 #[derive(Default)]
-pub(crate) struct Objects(Mutex<FxHashMap<ObjectId, Shared>>);
+pub(crate) struct Objects {
+    table: Mutex<FxHashMap<ObjectId, Shared>>,
+    pub(super) commands: Commands,
+}
 
 struct Shared {
     handle: u64,
@@ -23,9 +29,19 @@ struct Shared {
 }
 
 impl Objects {
+    /// # Safety
+    /// `device` must be a live device of `instance`.
+    pub unsafe fn new(instance: &ash::Instance, device: &ash::Device) -> Self {
+        Self {
+            table: Mutex::default(),
+            // SAFETY: the caller's promise.
+            commands: unsafe { Commands::load(instance, device) },
+        }
+    }
+
     /// Takes a reference to an object, if it exists.
     pub(super) fn acquire(&self, id: ObjectId) -> Option<u64> {
-        let mut table = self.0.lock();
+        let mut table = self.table.lock();
         let shared = table.get_mut(&id)?;
         shared.references += 1;
         Some(shared.handle)
@@ -42,7 +58,7 @@ impl Objects {
         handle: u64,
         uses: Held,
     ) -> u64 {
-        let winner = match self.0.lock().entry(id) {
+        let winner = match self.table.lock().entry(id) {
             Entry::Vacant(slot) => {
                 return slot
                     .insert(Shared {
@@ -66,7 +82,7 @@ impl Objects {
     /// The references must be the caller's, on `device`, and their objects no longer in its use.
     pub(super) unsafe fn release(&self, device: &ash::Device, held: &[ObjectId]) {
         for &id in held {
-            let last = match self.0.lock().entry(id) {
+            let last = match self.table.lock().entry(id) {
                 Entry::Occupied(found) if found.get().references == 1 => found.remove(),
                 Entry::Occupied(mut found) => {
                     found.get_mut().references -= 1;
@@ -92,6 +108,10 @@ impl Objects {
                 vk::ObjectType::PIPELINE_LAYOUT => {
                     device.destroy_pipeline_layout(Handle::from_raw(raw), None);
                 }
+                vk::ObjectType::SAMPLER_YCBCR_CONVERSION => {
+                    self.commands
+                        .destroy_conversion(device, Handle::from_raw(raw));
+                }
                 _ => device.destroy_render_pass(Handle::from_raw(raw), None),
             }
             self.release(device, uses);
@@ -100,6 +120,6 @@ impl Objects {
 
     #[cfg(test)]
     pub(crate) fn len(&self) -> usize {
-        self.0.lock().len()
+        self.table.lock().len()
     }
 }

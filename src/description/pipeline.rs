@@ -7,8 +7,9 @@ use parking_lot::Mutex;
 
 use super::chain::find;
 use super::key::{Hasher, Identity};
+use super::library::{SHADER_PARTS, Whole};
 use super::member::{Member, hash_all};
-use super::{Compute, Extension, Graphics, Object, PipelineLayout, Program, Stage};
+use super::{Compute, Extension, Graphics, Object, PipelineLayout, Program, RayTracing, Stage};
 
 /// Flags that say how to make one create call, not what to make: derive from a base pipeline,
 /// fail rather than compile, and return early.
@@ -25,13 +26,14 @@ struct Recent {
     state: Weak<SharedState>,
 }
 
-/// An owned graphics, mesh or compute pipeline. Cheap to clone.
+/// An owned graphics, mesh, compute or ray tracing pipeline, or a library for one. Cheap to clone.
 #[derive(Clone, Debug)]
 pub struct Description {
     stages: Arc<[Stage]>,
     layout: Object<PipelineLayout>,
     state: Arc<SharedState>,
     key: u64,
+    pub(super) whole: Whole,
     is_recordable: bool,
     /// Its structure is known to be valid, so that need not be checked again.
     pub(super) is_validated: bool,
@@ -45,6 +47,8 @@ pub enum State {
     Graphics(Box<Graphics>),
     /// A compute pipeline's.
     Compute(Compute),
+    /// A ray tracing pipeline's.
+    RayTracing(Box<RayTracing>),
 }
 
 #[derive(Debug)]
@@ -75,7 +79,7 @@ impl Description {
         )
     }
 
-    /// A graphics or mesh pipeline.
+    /// A graphics or mesh pipeline, or a [library](Graphics::library) of parts of one.
     pub fn graphics(
         stages: impl Into<Arc<[Stage]>>,
         layout: impl Into<Object<PipelineLayout>>,
@@ -88,13 +92,35 @@ impl Description {
         )
     }
 
+    /// A ray tracing pipeline, or a library for one.
+    pub fn ray_tracing(
+        stages: impl Into<Arc<[Stage]>>,
+        layout: impl Into<Object<PipelineLayout>>,
+        state: RayTracing,
+    ) -> Self {
+        Self::new(
+            stages.into(),
+            layout.into(),
+            State::RayTracing(Box::new(state)),
+        )
+    }
+
     pub(crate) fn new(
-        stages: Arc<[Stage]>,
-        layout: Object<PipelineLayout>,
+        mut stages: Arc<[Stage]>,
+        mut layout: Object<PipelineLayout>,
         mut state: State,
     ) -> Self {
-        if let State::Graphics(state) = &mut state {
-            state.drop_ignored(&stages);
+        match &mut state {
+            State::Graphics(state) => {
+                if !state.parts().intersects(SHADER_PARTS) {
+                    stages = Arc::default();
+                }
+                if !state.drop_ignored(&stages).layout {
+                    layout = Object::default();
+                }
+            }
+            State::RayTracing(state) => state.drop_ignored(),
+            State::Compute(_) => {}
         }
         state.clear_flags(CALL_FLAGS);
         Self::keyed(stages, layout, state.share())
@@ -107,6 +133,7 @@ impl Description {
     ) -> Self {
         let mut description = Self {
             key: 0,
+            whole: Whole::of(&state.state, &stages),
             is_recordable: false,
             is_validated: false,
             stages,
@@ -130,7 +157,7 @@ impl Description {
         hasher
     }
 
-    /// The pipeline's identity: a hash of its content, with each program's key for its words.
+    /// The pipeline's identity: a hash of its content, with the keys of its programs and libraries.
     /// It is the same on every machine, and after the pipeline is written to a list and read back.
     pub fn key(&self) -> u64 {
         self.key
@@ -151,7 +178,7 @@ impl Description {
         self.hash_state(self.state.exact).finish().key
     }
 
-    /// A key of all but the programs, which [`with_programs`](Self::with_programs) keeps.
+    /// A key of all but its own programs, which [`with_programs`](Self::with_programs) keeps.
     pub fn state_key(&self) -> u64 {
         self.hash_state(self.state.identity).finish().key
     }
@@ -169,7 +196,7 @@ impl Description {
         }
     }
 
-    /// The shader stages.
+    /// Its own shader stages, without those of its libraries.
     pub fn stages(&self) -> &[Stage] {
         &self.stages
     }
@@ -191,20 +218,13 @@ impl Description {
 
     /// The create flags in force: those of a chained [`Flags2`](super::Flags2), or else its own.
     pub(crate) fn flags(&self) -> vk::PipelineCreateFlags2KHR {
-        let own = match self.state() {
-            State::Graphics(state) => state.flags,
-            State::Compute(state) => state.flags,
-        };
-        let own = vk::PipelineCreateFlags2KHR::from_raw(own.as_raw().into());
-        find!(self.next(), Flags2).map_or(own, |wide| wide.flags)
+        let (flags, next) = self.state().header();
+        flags_in_force(flags, next)
     }
 
     /// The structures chained to the pipeline itself.
     pub(crate) fn next(&self) -> &[Extension] {
-        match self.state() {
-            State::Graphics(state) => &state.next,
-            State::Compute(state) => &state.next,
-        }
+        self.state().header().1
     }
 
     /// Whether this is a compute pipeline.
@@ -212,18 +232,36 @@ impl Description {
         matches!(self.state(), State::Compute(_))
     }
 
-    /// Whether it can be written to a list, which it cannot if it holds a host's handle.
+    /// Whether it can be written to a list, which it cannot if it or one of its libraries holds a
+    /// host's handle.
     pub fn is_recordable(&self) -> bool {
         self.is_recordable
     }
 }
 
+pub(super) fn flags_in_force(
+    own: vk::PipelineCreateFlags,
+    next: &[Extension],
+) -> vk::PipelineCreateFlags2KHR {
+    let own = vk::PipelineCreateFlags2KHR::from_raw(own.as_raw().into());
+    find!(next, Flags2).map_or(own, |wide| wide.flags)
+}
+
 impl State {
+    fn header(&self) -> (vk::PipelineCreateFlags, &[Extension]) {
+        match self {
+            Self::Graphics(state) => (state.flags, &state.next),
+            Self::Compute(state) => (state.flags, &state.next),
+            Self::RayTracing(state) => (state.flags, &state.next),
+        }
+    }
+
     /// Clears flag bits, in both places that they may stand.
     pub(crate) fn clear_flags(&mut self, bits: u32) {
         let (flags, next) = match self {
             Self::Graphics(state) => (&mut state.flags, &mut state.next),
             Self::Compute(state) => (&mut state.flags, &mut state.next),
+            Self::RayTracing(state) => (&mut state.flags, &mut state.next),
         };
         *flags &= !vk::PipelineCreateFlags::from_raw(bits);
         for extension in next {
@@ -238,27 +276,38 @@ impl State {
         match self {
             Self::Graphics(state) => Identity::of(state),
             Self::Compute(state) => Identity::of(state),
+            Self::RayTracing(state) => Identity::of(state),
+        }
+    }
+
+    fn canonical_key(&self, exact: Identity) -> u64 {
+        match self {
+            Self::Graphics(state) => state.canonical().hash().key,
+            Self::Compute(_) | Self::RayTracing(_) => exact.key,
         }
     }
 
     fn share(self) -> Arc<SharedState> {
         let exact = self.hash();
+        let with_key = |key, state| {
+            let identity = Identity { key, ..exact };
+            Arc::new(SharedState {
+                identity,
+                exact,
+                state,
+            })
+        };
+        // Equal libraries may get their programs from different places, so a link keeps its own.
+        if !self.libraries().is_empty() {
+            return with_key(self.canonical_key(exact), self);
+        }
         let mut slot = RECENT_STATES[exact.key as usize % RECENT_STATES.len()].lock();
         let recent = slot.as_ref().filter(|recent| recent.exact == exact.key);
         if let Some(shared) = recent.and_then(|recent| recent.state.upgrade()) {
             return shared;
         }
-        let key = match (recent, &self) {
-            (Some(recent), _) => recent.key,
-            (None, Self::Graphics(state)) => state.canonical().hash().key,
-            (None, Self::Compute(_)) => exact.key,
-        };
-        let identity = Identity { key, ..exact };
-        let shared = Arc::new(SharedState {
-            identity,
-            exact,
-            state: self,
-        });
+        let key = recent.map_or_else(|| self.canonical_key(exact), |recent| recent.key);
+        let shared = with_key(key, self);
         *slot = Some(Recent {
             exact: exact.key,
             key,

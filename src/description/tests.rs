@@ -1,5 +1,7 @@
 //! What needs the crate's insides: the round trip through Vulkan's structures, and shared objects.
 
+use std::collections::BTreeMap;
+
 use ash::vk::{self, Handle};
 
 use super::copy::Copying;
@@ -13,7 +15,9 @@ use crate::vulkan::Device;
 /// The test kit's samples, which another test keeps equal to this archive. The kit itself links a
 /// second build of this crate, so unit tests cannot use it.
 fn samples() -> Vec<Description> {
-    let archive = crate::archive::Archive::open(["tests/archive/sample.foz"]).unwrap();
+    let archive =
+        crate::archive::Archive::open(["tests/archive/sample.foz", "tests/archive/extended.foz"])
+            .unwrap();
     // The archive lacks it, since each device has its own sizes.
     let mut subgroup = Stage::compute(power());
     subgroup.next.push(
@@ -60,21 +64,33 @@ fn every_structure_survives_the_trip_through_vulkan() {
             .stages()
             .iter()
             .for_each(|stage| assert_round_trip(stage, any));
-        let mut layout = description.layout().get().unwrap().clone();
+        let mut layout = description.layout().get().cloned().unwrap_or_default();
         for set in std::mem::take(&mut layout.set_layouts) {
-            let mut set = set.get().unwrap().clone();
+            let mut set = set.get().cloned().unwrap_or_default();
             for sampler in set
                 .bindings
                 .iter_mut()
                 .flat_map(|binding| binding.immutable_samplers.drain(..))
             {
-                assert_round_trip(sampler.get().unwrap(), any);
+                let mut sampler = sampler.get().unwrap().clone();
+                sampler.next.retain(|extension| {
+                    let Extension::SamplerConversion(used) = extension else {
+                        return true;
+                    };
+                    assert_round_trip(used.conversion.get().unwrap(), any);
+                    false
+                });
+                assert_round_trip(&sampler, any);
             }
             assert_round_trip(&set, any);
         }
         assert_round_trip(&layout, any);
         match description.state().clone() {
             State::Compute(state) => assert_round_trip(&state, any),
+            State::RayTracing(mut state) => {
+                state.library_info = None;
+                assert_round_trip(&state, any);
+            }
             State::Graphics(mut state) => {
                 let mut usage = Usage::of(&state, description.stages());
                 // Descriptions keep a blank entry for each attachment whose blending is dynamic.
@@ -84,6 +100,9 @@ fn every_structure_survives_the_trip_through_vulkan() {
                     Some(Pass::Two(pass)) => assert_round_trip(pass, any),
                     None => {}
                 }
+                state
+                    .next
+                    .retain(|it| !matches!(it, Extension::Libraries(_)));
                 assert_round_trip(&state, usage);
             }
         }
@@ -103,12 +122,37 @@ fn the_keys_of_version_0_1_can_still_be_made() {
 #[test]
 fn the_samples_hold_every_extension() {
     let text = format!("{:?}", samples());
-    for name in Extension::NAMES {
+    for (name, _) in Extension::ALL {
         assert!(
             text.contains(&format!("{name}({name} {{")),
             "no sample has {name}"
         );
     }
+}
+
+/// The table has a row for each structure that Vulkan's registry lets extend one that is copied.
+#[test]
+fn every_chained_structure_is_held_or_left_out_on_purpose() {
+    let rows = include_str!("../vulkan/registry.tsv").lines();
+    let in_vulkan: BTreeMap<i32, &str> = rows
+        .filter_map(|row| {
+            row.strip_prefix("value\tVkStructureType\t")?
+                .split_once('\t')
+        })
+        .map(|(number, name)| (number.parse().unwrap(), name))
+        .collect();
+    let held = Extension::ALL.iter().map(|&(_, kind)| kind);
+    let refused = left_out::REFUSED.map(|(kind, _)| kind);
+    let mut ours = Vec::from_iter(
+        held.chain(refused)
+            .chain(left_out::NOT_STATE)
+            .map(|it| it.as_raw()),
+    );
+    for (number, name) in &in_vulkan {
+        assert!(ours.contains(number), "nothing is said of {name}");
+    }
+    ours.sort_unstable();
+    assert_eq!(ours, Vec::from_iter(in_vulkan.into_keys()));
 }
 
 #[test]
@@ -117,7 +161,15 @@ fn objects_are_shared_and_go_with_their_last_pipeline() {
     let create = |description: &Description, code: Option<Program>| {
         let code = [code.map(|program| program.words().unwrap())];
         // SAFETY: every device supports these, and the table is this device's.
-        unsafe { description.create(device.raw(), &objects, vk::PipelineCache::null(), &code) }
+        unsafe {
+            description.create(
+                device.raw(),
+                &objects,
+                vk::PipelineCache::null(),
+                &code,
+                &[],
+            )
+        }
     };
     let built = std::thread::scope(|scope| {
         let threads = [1, 2, 3, 4].map(|n| scope.spawn(move || create(&compute(n), Some(power()))));

@@ -6,7 +6,7 @@ mod rank;
 use rustc_hash::FxHashMap;
 
 use crate::cost::Analysis;
-use crate::description::{Description, Program};
+use crate::description::{Description, Program, State};
 pub(crate) use interface::Interface;
 use rank::{Ranking, Recorded, Set};
 
@@ -46,7 +46,11 @@ pub(crate) fn guess(
     let mut catalogue = Catalogue::default();
     let (mut recorded, mut templates) = (Vec::new(), Vec::new());
     let mut proven_constants = rustc_hash::FxHashSet::default();
-    for description in list.iter().take_while(|_| go_on()) {
+    for description in list
+        .iter()
+        .filter(|it| can_take_other_programs(it))
+        .take_while(|_| go_on())
+    {
         let set: Option<Set> = description
             .programs()
             .map(|program| catalogue.add(program))
@@ -93,9 +97,44 @@ pub(crate) fn guess(
     guesses.map(describe).collect()
 }
 
+/// A guessed library would be linked by nothing, and interfaces do not cover rays' payloads.
+fn can_take_other_programs(description: &Description) -> bool {
+    match description.state() {
+        State::Graphics(state) => !state.involves_libraries(),
+        State::Compute(_) => true,
+        State::RayTracing(_) => false,
+    }
+}
+
 fn stage_order(description: &Description) -> Set {
     let stages = description.stages();
     let mut places: Set = (0..stages.len()).collect();
     places.sort_by_key(|&place| stages[place].stage.as_raw());
     places
+}
+
+#[test]
+fn a_library_is_no_template_for_guesses() {
+    use ash::vk;
+
+    use crate::description::{Graphics, PipelineLayout, Stage};
+
+    let vertex = Program::from_bytes(include_bytes!("../../shaders/triangle.vert.spv")).unwrap();
+    let fragment = Program::from_bytes(include_bytes!("../../shaders/solid.frag.spv")).unwrap();
+    let mut words = fragment.words().unwrap().to_vec();
+    let generator = 2;
+    words[generator] += 1;
+    let guesses = |state| {
+        let stages = [Stage::vertex(&vertex), Stage::fragment(&fragment)];
+        let list = [Description::graphics(
+            stages,
+            PipelineLayout::default(),
+            state,
+        )];
+        guess(&list, [Program::new(words.clone())].into_iter(), &|| true).len()
+    };
+    let whole = Graphics::rendering(&[vk::Format::R8G8B8A8_UNORM]);
+    let shaders = vk::GraphicsPipelineLibraryFlagsEXT::PRE_RASTERIZATION_SHADERS
+        | vk::GraphicsPipelineLibraryFlagsEXT::FRAGMENT_SHADER;
+    assert_eq!([whole.clone(), whole.library(shaders)].map(guesses), [1, 0]);
 }

@@ -24,21 +24,22 @@ pub(super) struct Factory {
 }
 
 pub(super) enum Created {
-    Described(Built),
+    /// With the libraries that were built for it, which must outlive it.
+    Described(Built, Vec<Created>),
     ByClosure(vk::Pipeline),
 }
 
 impl Created {
     pub fn pipeline(&self) -> vk::Pipeline {
         match self {
-            Self::Described(built) => built.pipeline,
+            Self::Described(built, _) => built.pipeline,
             Self::ByClosure(pipeline) => *pipeline,
         }
     }
 
     pub fn layout(&self) -> vk::PipelineLayout {
         match self {
-            Self::Described(built) => built.layout,
+            Self::Described(built, _) => built.layout,
             Self::ByClosure(_) => vk::PipelineLayout::null(),
         }
     }
@@ -109,7 +110,8 @@ impl Factory {
         Self {
             caches: Caches::new(config),
             archives: MetalArchives::start(&device, config),
-            objects: Objects::default(),
+            // SAFETY: a device's handles are alive while it is.
+            objects: unsafe { Objects::new(device.instance(), device.raw()) },
             _listener: device.listen(),
             device,
         }
@@ -133,6 +135,7 @@ impl Factory {
         })
     }
 
+    /// Builds a link's libraries in place, and then the link.
     pub fn create(
         &self,
         recipe: &Recipe,
@@ -140,12 +143,49 @@ impl Factory {
         cache: vk::PipelineCache,
         use_archives: bool,
     ) -> Result<Created, BuildError> {
+        let mut libraries = Vec::new();
+        let mut named = recipe
+            .description()
+            .into_iter()
+            .flat_map(|it| it.libraries());
+        let built = named.try_for_each(|library| {
+            let recipe = Recipe::Described(library.clone());
+            let code = recipe
+                .programs()
+                .map(|it| it.map(|it| it.words()).transpose());
+            let code = code.collect::<Result<_, _>>();
+            let code =
+                code.map_err(|reason| BuildError::permanent(FailureKind::Program, reason))?;
+            self.check(&recipe, &code, Scrutiny::CrashesOnly)?;
+            libraries.push(self.create(&recipe, &code, cache, use_archives)?);
+            Ok(())
+        });
+        let handles = Vec::from_iter(libraries.iter().map(Created::pipeline));
+        match built.and_then(|()| self.create_one(recipe, code, &handles, cache, use_archives)) {
+            Ok(Created::Described(built, _)) => Ok(Created::Described(built, libraries)),
+            other => {
+                libraries.into_iter().for_each(|it| self.destroy(it));
+                other
+            }
+        }
+    }
+
+    /// `libraries` has the pipeline of each of the description's libraries.
+    fn create_one(
+        &self,
+        recipe: &Recipe,
+        code: &Code,
+        libraries: &[vk::Pipeline],
+        cache: vk::PipelineCache,
+        use_archives: bool,
+    ) -> Result<Created, BuildError> {
         let create = || match recipe {
-            // SAFETY: the cache and the objects are this device's, and the code was checked.
+            // SAFETY: the cache, the objects and the libraries are this device's, the libraries are
+            // kept with the result, and the code was checked.
             Recipe::Described(description) => unsafe {
                 description
-                    .create(self.device.raw(), &self.objects, cache, code)
-                    .map(Created::Described)
+                    .create(self.device.raw(), &self.objects, cache, code, libraries)
+                    .map(|built| Created::Described(built, Vec::new()))
             },
             Recipe::Closure(closure) => {
                 // Only a shutdown takes it from a compile that has started.
@@ -174,7 +214,10 @@ impl Factory {
         // shut us down, by which it says that the GPU is done with it.
         unsafe {
             match created {
-                Created::Described(built) => built.destroy(device, &self.objects),
+                Created::Described(built, libraries) => {
+                    built.destroy(device, &self.objects);
+                    libraries.into_iter().for_each(|it| self.destroy(it));
+                }
                 Created::ByClosure(pipeline) => device.destroy_pipeline(pipeline, None),
             }
         }

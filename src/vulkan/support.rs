@@ -274,6 +274,7 @@ pub(super) struct Support {
     pub descriptor_indexing: Option<vk::PhysicalDeviceDescriptorIndexingProperties<'static>>,
     pub multiview: Option<vk::PhysicalDeviceMultiviewProperties<'static>>,
     pub push_descriptors: Option<vk::PhysicalDevicePushDescriptorPropertiesKHR<'static>>,
+    pub ray_tracing: Option<vk::PhysicalDeviceRayTracingPipelinePropertiesKHR<'static>>,
 }
 
 impl Support {
@@ -291,6 +292,7 @@ impl Support {
             descriptor_indexing: physical.property("VK_VERSION_1_2,VK_EXT_descriptor_indexing"),
             multiview: physical.property("VK_VERSION_1_1,VK_KHR_multiview"),
             push_descriptors: physical.property("VK_VERSION_1_4,VK_KHR_push_descriptor"),
+            ray_tracing: physical.property("VK_KHR_ray_tracing_pipeline"),
         }
     }
 }

@@ -9,6 +9,7 @@ use std::ptr::dangling;
 use ash::vk::{self, DynamicState as D, Handle, ShaderStageFlags as S};
 use vk_precompile::description::*;
 
+use crate::extended::{self, PARTS};
 use crate::samples;
 
 fn stage(kind: S, module: u64) -> vk::PipelineShaderStageCreateInfo<'static> {
@@ -127,12 +128,12 @@ fn a_bare_handle_is_one_object_until_it_is_forgotten() {
 
 #[test]
 fn an_unknown_structure_is_named_and_a_looping_chain_ends() {
-    let mut control = vk::PipelineCompilerControlCreateInfoAMD::default();
+    let mut shading = vk::SubpassShadingPipelineCreateInfoHUAWEI::default();
     let error =
-        unsafe { registry().compute(&compute_info(stage(S::COMPUTE, 1)).push_next(&mut control)) }
+        unsafe { registry().compute(&compute_info(stage(S::COMPUTE, 1)).push_next(&mut shading)) }
             .unwrap_err();
     assert!(
-        matches!(&error, Unreadable::Unsupported(text) if text.contains("1000183000")),
+        matches!(&error, Unreadable::Unsupported(text) if text.contains("1000369000")),
         "{error}"
     );
 
@@ -274,14 +275,96 @@ fn dynamic_arrays_and_absent_attachments_are_not_read() {
 }
 
 #[test]
-fn a_library_is_refused_before_its_pointers_are_read() {
-    let mut library = vk::GraphicsPipelineLibraryCreateInfoEXT::default();
-    let mut info = dangling_info(&[]).push_next(&mut library);
+fn a_library_reads_only_the_pointers_of_its_parts() {
+    let (stages, formats) = ([stage(S::FRAGMENT, 1)], [samples::COLOR]);
+    let (input, assembly) = (Default::default(), Default::default());
+    let (multisample, tests) = (Default::default(), Default::default());
+    let blend = Default::default();
+    for part in [0, 2, 3] {
+        let mut parts = vk::GraphicsPipelineLibraryCreateInfoEXT::default().flags(PARTS[part]);
+        let mut rendering =
+            vk::PipelineRenderingCreateInfo::default().color_attachment_formats(&formats);
+        let mut rectangles = vk::PipelineDiscardRectangleStateCreateInfoEXT {
+            discard_rectangle_count: 1,
+            p_discard_rectangles: dangling(),
+            ..Default::default()
+        };
+        let mut info = dangling_info(&[]).flags(vk::PipelineCreateFlags::LIBRARY_KHR);
+        (info.stage_count, info.p_stages, info.p_rasterization_state) = (2, dangling(), dangling());
+        if part != 3 {
+            rendering.p_color_attachment_formats = dangling();
+        }
+        let undescribed = 0xbad;
+        info = match part {
+            0 => info
+                .vertex_input_state(&input)
+                .input_assembly_state(&assembly)
+                .render_pass(Handle::from_raw(undescribed))
+                .layout(Handle::from_raw(undescribed)),
+            2 => info
+                .stages(&stages)
+                .multisample_state(&multisample)
+                .depth_stencil_state(&tests),
+            _ => info
+                .multisample_state(&multisample)
+                .color_blend_state(&blend)
+                .layout(Handle::from_raw(undescribed)),
+        };
+        info = info
+            .push_next(&mut parts)
+            .push_next(&mut rendering)
+            .push_next(&mut rectangles);
+        let library = unsafe { registry().graphics(&info) }.unwrap();
+        assert!(library.is_library() && library.is_recordable(), "{part}");
+        assert_eq!(library.stages().len(), usize::from(part == 2));
+        let state = graphics_state(&registry(), &info);
+        assert_eq!(state.depth_stencil.is_some(), part == 2);
+    }
+}
+
+#[test]
+fn a_link_names_described_libraries_and_the_hosts_own() {
+    let (registry, handles) = (registry(), [1, 2, 3, 4].map(vk::Pipeline::from_raw));
+    for (handle, library) in handles.into_iter().zip(extended::libraries()) {
+        registry.library(handle, library);
+    }
+    let mut linked = vk::PipelineLibraryCreateInfoKHR::default().libraries(&handles);
+    let mut info = dangling_info(&[]).push_next(&mut linked);
     (info.stage_count, info.p_stages, info.p_rasterization_state) = (2, dangling(), dangling());
-    assert!(
-        unsafe { registry().graphics(&info) }
-            .unwrap_err()
-            .to_string()
-            .contains("pipeline libraries")
+    let link = unsafe { registry.graphics(&info) }.unwrap();
+    let expected = Description::link(extended::libraries(), link.layout(), Default::default());
+    assert!(link.key() == expected.key() && link.is_recordable());
+
+    registry.forget(handles[1]);
+    let bare = unsafe { registry.graphics(&info) }.unwrap();
+    assert!(bare.key() != link.key() && !bare.is_recordable());
+    assert_eq!(bare.libraries().count(), 3);
+}
+
+#[test]
+fn a_ray_tracing_pipeline_is_copied_unless_it_replays_a_captured_handle() {
+    let stages = [stage(S::RAYGEN_KHR, 1)];
+    let groups = [vk::RayTracingShaderGroupCreateInfoKHR::default()
+        .closest_hit_shader(vk::SHADER_UNUSED_KHR)
+        .any_hit_shader(vk::SHADER_UNUSED_KHR)
+        .intersection_shader(vk::SHADER_UNUSED_KHR)
+        .shader_group_capture_replay_handle(dangling())];
+    let info = vk::RayTracingPipelineCreateInfoKHR::default()
+        .stages(&stages)
+        .groups(&groups)
+        .max_pipeline_ray_recursion_depth(1)
+        .layout(dangling_info(&[]).layout);
+    let copy = unsafe { registry().ray_tracing(&info) }.unwrap();
+    let state = RayTracing {
+        groups: vec![ShaderGroup::general(0)],
+        ..RayTracing::default()
+    };
+    assert_eq!(
+        copy.key(),
+        Description::ray_tracing(copy.stages(), copy.layout(), state).key()
     );
+
+    let flags = vk::PipelineCreateFlags::RAY_TRACING_SHADER_GROUP_HANDLE_CAPTURE_REPLAY_KHR;
+    let refusal = unsafe { registry().ray_tracing(&info.flags(flags)) }.unwrap_err();
+    assert!(refusal.to_string().contains("captured"), "{refusal}");
 }

@@ -1,23 +1,27 @@
 //! Each feature, read back from a list and built by a real driver under the validation layer.
 
+use std::time::Duration;
+
 use ash::vk;
 use vk_precompile::description::*;
+use vk_precompile::sim::{MockDriver, Model, Persona};
 use vk_precompile::{Config, Device, FailureKind, Precompiler};
 
 use crate::raw::{Folder, open};
-use crate::samples;
 use crate::support::{self, Driver};
+use crate::{extended, samples};
 
 /// Builds every sample that the device has the feature for, and gives their names.
 fn build_samples(device: &Device) -> Vec<&'static str> {
-    let (folder, samples) = (Folder::new(), samples::all());
-    samples::write_archive(&folder.path("samples.foz"));
+    let mut samples = samples::all();
+    samples.extend(extended::all());
+    let descriptions = Vec::from_iter(samples.iter().map(|it| it.description.clone()));
+    let folder = Folder::new();
+    let archive = open(&folder.list("samples.foz", &descriptions));
     let precompiler = Precompiler::new(device.clone(), Config::default()).unwrap();
     let mut built = Vec::new();
-    for (sample, read) in samples
-        .iter()
-        .zip(open(&folder.path("samples.foz")).pipelines())
-    {
+    for sample in &samples {
+        let read = archive.pipeline(sample.description.key()).unwrap();
         let outcome = precompiler.submit(read.description.unwrap()).get();
         if sample.needs.is_none_or(|feature| device.has(feature)) {
             assert!(outcome.is_ok(), "{}: {outcome:?}", sample.name);
@@ -60,20 +64,44 @@ fn assert_builds(names: &[&str]) {
 
 #[test]
 fn the_samples_build() {
-    assert_builds(&["render pass 2", "subgroup size", "dynamic vertex input"]);
+    assert_builds(&[
+        "render pass 2",
+        "subgroup size",
+        "dynamic vertex input",
+        "unused constant",
+    ]);
 }
 
 #[test]
 #[ignore = "needs VK_PRECOMPILE_RADV_ICD"]
 fn the_samples_build_on_radv() {
-    Driver::Radv.run(|| assert_builds(&["bindless", "conservative", "discard rectangles"]));
+    Driver::Radv.run(|| {
+        assert_builds(&[
+            "bindless",
+            "conservative",
+            "discard rectangles",
+            "conversion",
+        ])
+    });
 }
 
 #[test]
 #[ignore = "needs VK_PRECOMPILE_MESH_ICD"]
 fn the_samples_build_on_vulkan_1_4() {
-    Driver::Mesh
-        .run(|| assert_builds(&["mesh", "flags 2", "extended dynamic state 3", "local read"]));
+    Driver::Mesh.run(|| {
+        assert_builds(&[
+            "mesh",
+            "flags 2",
+            "extended dynamic state 3",
+            "local read",
+            "fast link",
+            "optimized link",
+            "null set",
+            "linked rays",
+            "conversion",
+            "heap",
+        ])
+    });
 }
 
 #[test]
@@ -116,4 +144,31 @@ fn a_hosts_objects_are_used_and_left_to_it() {
         raw.destroy_descriptor_set_layout(sets[0], None);
         raw.destroy_shader_module(module, None);
     }
+}
+
+#[test]
+#[ignore = "needs VK_PRECOMPILE_MESH_ICD"]
+fn a_hosts_libraries_are_linked_and_left_to_it() {
+    Driver::Mesh.run(|| {
+        let device = support::device();
+        let precompiler = Precompiler::new(device.share(), Config::default()).unwrap();
+        let built = extended::libraries().map(|library| precompiler.submit(library));
+        // SAFETY: the libraries' handles are dropped after the link's.
+        let bare = built
+            .iter()
+            .map(|it| unsafe { Library::host(it.get().unwrap()) });
+        let link = Description::link(bare, PipelineLayout::default(), Default::default());
+        assert!(!link.is_recordable());
+        precompiler.submit(link).get().unwrap();
+    });
+}
+
+#[test]
+fn a_link_and_its_libraries_leave_nothing_behind() {
+    let mock = MockDriver::new(Model::new(Persona::Plain));
+    let precompiler = Precompiler::new(mock.device(), Config::default()).unwrap();
+    let link = extended::link(extended::libraries(), Default::default());
+    precompiler.submit(link).get().unwrap();
+    precompiler.shutdown(Duration::from_secs(60)).unwrap();
+    assert_eq!(mock.misuses_and_leaks(), [""; 0]);
 }

@@ -5,9 +5,11 @@ mod copying;
 mod creating;
 mod describing;
 mod ignored_state;
+mod linking;
 mod merging;
 mod reading;
+mod recordings;
 mod writing;
 
 use testkit as support;
-use testkit::{raw, samples};
+use testkit::{extended, raw, samples};

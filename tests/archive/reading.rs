@@ -264,17 +264,13 @@ fn what_cannot_be_held_is_unsupported_with_its_reason() {
     };
     for (entry, reason) in [
         (chained(1_000_999_000), "sType 1000999000"),
-        (graphics(0x800, json!([])), "pipeline libraries"),
+        (chained(1_000_462_002), "a module identifier"),
         (
             graphics(
                 0,
                 json!([{ "sType": 1_000_290_000, "libraries": [hex(2)] }]),
             ),
-            "pipeline libraries",
-        ),
-        (
-            document(9, "raytracingPipelines", 2, json!({})),
-            "ray tracing",
+            "link each other",
         ),
     ] {
         assert!(

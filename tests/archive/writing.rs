@@ -57,6 +57,17 @@ fn the_committed_sample_has_the_keys_of_today() {
 }
 
 #[test]
+fn the_committed_extended_sample_has_the_keys_of_today() {
+    let folder = Folder::new();
+    let today = open(&folder.list("today.foz", &crate::extended::descriptions()));
+    let committed = open(&folder.file("committed.foz", include_bytes!("extended.foz")));
+    let read = committed
+        .pipelines()
+        .map(|found| found.description.unwrap().key());
+    assert_eq!(Vec::from_iter(read), Vec::from_iter(today.keys()));
+}
+
+#[test]
 fn the_sample_of_version_0_1_gives_the_keys_of_today() {
     let folder = Folder::new();
     let old = folder.file("old.foz", include_bytes!("sample-0.1.foz"));

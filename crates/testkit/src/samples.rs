@@ -4,7 +4,7 @@ use ash::vk::{self, DynamicState as D, ShaderStageFlags as S};
 use vk_precompile::archive::Writer;
 use vk_precompile::description::*;
 
-const COLOR: vk::Format = vk::Format::R8G8B8A8_UNORM;
+pub const COLOR: vk::Format = vk::Format::R8G8B8A8_UNORM;
 const DEPTH: vk::Format = vk::Format::D32_SFLOAT_S8_UINT;
 
 pub struct Sample {
@@ -35,6 +35,8 @@ macro_rules! samples {
         vec![$(Sample { name: $name, needs: None$(.or(Some($needs)))?, description: $description },)*]
     };
 }
+
+pub(crate) use {program, samples};
 
 pub fn power() -> Program {
     program!("power.comp.spv")
@@ -89,7 +91,7 @@ fn dynamic(states: &[D]) -> Description {
     })
 }
 
-fn rasterizing(extension: impl Into<Extension>) -> Description {
+pub(crate) fn rasterizing(extension: impl Into<Extension>) -> Description {
     triangle(|state| {
         state
             .rasterization
@@ -111,16 +113,16 @@ fn blending(extension: impl Into<Extension>) -> Description {
     })
 }
 
-fn chaining(extension: impl Into<Extension>) -> Description {
+pub(crate) fn chaining(extension: impl Into<Extension>) -> Description {
     triangle(|state| state.next.push(extension.into()))
 }
 
-fn with_set(set: SetLayout) -> Description {
+pub(crate) fn with_set(set: SetLayout) -> Description {
     let layout = PipelineLayout::new([storage_set(), set]).push_constants(S::COMPUTE, 16);
     Description::compute(power(), layout)
 }
 
-fn sampling(next: Vec<Extension>) -> Description {
+pub(crate) fn sampling(next: Vec<Extension>) -> Description {
     let sampler = Sampler {
         max_lod: 0.1,
         next,
@@ -172,7 +174,7 @@ pub fn render_pass() -> RenderPass {
     }
 }
 
-fn in_pass(next: Vec<Extension>) -> Description {
+pub(crate) fn in_pass(next: Vec<Extension>) -> Description {
     triangle(|state| {
         *state = Graphics::in_pass(
             RenderPass {

@@ -39,6 +39,10 @@ struct Cost {
     predicted_s: f64,
     words: u32,
     private_bytes: u32,
+    #[serde(skip)]
+    is_library: bool,
+    #[serde(skip)]
+    is_link: bool,
 }
 
 impl Inspect {
@@ -69,6 +73,8 @@ impl Inspect {
             .iter()
             .filter(|cost| giant_words > 0 && cost.words >= giant_words)
             .count();
+        let libraries = costs.iter().filter(|cost| cost.is_library).count();
+        let links = costs.iter().filter(|cost| cost.is_link).count();
         costs.truncate(COSTLIEST);
 
         let mut json = json!({"predicted_s": predicted_s, "costliest": costs});
@@ -77,6 +83,8 @@ impl Inspect {
             ("graphics", "graphics pipelines", counts.graphics),
             ("compute", "compute pipelines", counts.compute),
             ("ray_tracing", "ray tracing pipelines", counts.ray_tracing),
+            ("libraries", "libraries among those", libraries),
+            ("links", "links among those", links),
             ("modules", "shader modules", counts.modules),
             ("giants", "giants by size", giants),
             ("unsupported", "unsupported", unsupported),
@@ -139,7 +147,14 @@ fn cost(recorded: &Recorded, analyses: &Analyses) -> Result<Cost, Unreadable> {
         ..Cost::default()
     };
     let description = recorded.description.as_ref().map_err(Clone::clone)?;
-    for stage in description.stages() {
+    cost.is_library = description.is_library();
+    cost.is_link = description.libraries().next().is_some();
+    let compiled_again = match description.is_optimized_link() {
+        true => description.all_libraries(),
+        false => Vec::new(),
+    };
+    let linked = compiled_again.iter().flat_map(|library| library.stages());
+    for stage in description.stages().iter().chain(linked) {
         let Some(program) = stage.program() else {
             continue;
         };

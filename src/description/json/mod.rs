@@ -11,7 +11,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 pub(crate) use serde_json::{Map, Value};
 
 use super::member::entry_point;
-use super::{BorderColor, Unreadable};
+use super::{BorderColor, Components, Unreadable};
 pub(crate) use node::Node;
 pub(crate) use reference::{Define, Resolve, Sink, Source, Unwritable, format_hash, parse_hash};
 
@@ -34,11 +34,15 @@ pub(crate) fn expected(what: &str, json: &Node) -> Unreadable {
     })
 }
 
+/// With no name, the value's members stand among those of `json`.
 pub(crate) fn read_member<T: Json>(
     json: &Node,
     name: &str,
     source: &dyn Source,
 ) -> Result<T, Unreadable> {
+    if name.is_empty() {
+        return T::read(json, source);
+    }
     T::read(&json[name], source).map_err(|error| match error {
         Unreadable::Damaged(reason) => Unreadable::Damaged(format!("{name}: {reason}")),
         unsupported => unsupported,
@@ -55,8 +59,20 @@ pub(crate) fn check_count(json: &Node, name: &str, length: usize) -> Result<(), 
 }
 
 pub(crate) fn put(object: &mut Map<String, Value>, name: &str, value: Value) {
-    if !value.is_null() {
-        object.insert(name.into(), value);
+    match value {
+        Value::Null => {}
+        Value::Object(members) if name.is_empty() => object.extend(members),
+        value => _ = object.insert(name.into(), value),
+    }
+}
+
+/// The `sType` in an archive, where a conversion's create info stands in for its handle.
+pub(crate) const fn stored_type(kind: vk::StructureType) -> vk::StructureType {
+    match kind {
+        vk::StructureType::SAMPLER_YCBCR_CONVERSION_INFO => {
+            vk::StructureType::SAMPLER_YCBCR_CONVERSION_CREATE_INFO
+        }
+        other => other,
     }
 }
 
@@ -195,22 +211,22 @@ macro_rules! json_number {
 macro_rules! json_extensions {
     ($($name:ident)*) => {
         const _: () = {
-            use $crate::description::json::{Json, Node, Sink, Source, Written, read_member};
+            use $crate::description::json::{Json, Node, Sink, Source, Written, read_member, stored_type};
 
             impl Json for Extension {
                 fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
                     let kind: vk::StructureType = read_member(json, "sType", source)?;
-                    $(if kind == <$name as Member>::Raw::STRUCTURE_TYPE {
+                    $(if kind == const { stored_type(<$name as Member>::Raw::STRUCTURE_TYPE) } {
                         return $name::read(json, source).map(Self::$name);
                     })*
-                    Err(unknown(kind))
+                    Err(left_out::refusal(kind))
                 }
 
                 fn write(&self, sink: &mut dyn Sink) -> Written {
                     let mut json = match self {
                         $(Self::$name(structure) => structure.write(sink)?,)*
                     };
-                    json["sType"] = self.structure_type().write(sink)?;
+                    json["sType"] = stored_type(self.structure_type()).write(sink)?;
                     Ok(json)
                 }
             }
@@ -280,6 +296,7 @@ scalar!(
         .map_err(|_| Unwritable::Refused("an entry point is not UTF-8".into()))?
 );
 json_wrapper!(BorderColor.0);
+json_wrapper!(Components.0);
 
 impl Json for vk::Rect2D {
     fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {

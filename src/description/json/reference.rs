@@ -1,10 +1,11 @@
-//! Members that name a program or an object by a hash, which an archive gives meaning to.
+//! Members that name a program, a library or an object by a hash, which an archive gives meaning to.
 
 use std::io;
 
 use super::{Json, Node, Written, expected};
 use crate::description::{
-    Module, Object, Pass, PipelineLayout, Program, Sampler, SetLayout, Unreadable,
+    Description, Library, Module, Object, Pass, PipelineLayout, Program, Sampler, SetLayout,
+    Unreadable, YcbcrConversion,
 };
 
 /// Why a value was not written.
@@ -27,10 +28,10 @@ pub(crate) trait Define<T> {
 macro_rules! objects {
     ($($name:ident)*) => {
         /// What JSON is read from.
-        pub(crate) trait Source: Resolve<Program> $(+ Resolve<Object<$name>>)* {}
+        pub(crate) trait Source: Resolve<Program> + Resolve<Library> $(+ Resolve<Object<$name>>)* {}
 
         /// What JSON is written to.
-        pub(crate) trait Sink: Define<Program> $(+ Define<Object<$name>>)* {}
+        pub(crate) trait Sink: Define<Program> + Define<Description> $(+ Define<Object<$name>>)* {}
 
         $(impl Json for Object<$name> {
             fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
@@ -58,6 +59,28 @@ impl Json for Module {
     fn write(&self, sink: &mut dyn Sink) -> Written {
         let program = self.program().ok_or_else(Unwritable::host_handle)?;
         Ok(format_hash(sink.define(program)?).into())
+    }
+}
+
+impl Json for Library {
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+        source.resolve(read_hash(json)?)
+    }
+
+    fn write(&self, sink: &mut dyn Sink) -> Written {
+        let library: &Description = self.get().ok_or_else(Unwritable::host_handle)?;
+        Ok(format_hash(sink.define(library)?).into())
+    }
+}
+
+/// A conversion has no entry of its own, and is written where it is used.
+impl Json for Object<YcbcrConversion> {
+    fn read(json: &Node, source: &dyn Source) -> Result<Self, Unreadable> {
+        YcbcrConversion::read(json, source).map(Self::from)
+    }
+
+    fn write(&self, sink: &mut dyn Sink) -> Written {
+        self.get().ok_or_else(Unwritable::host_handle)?.write(sink)
     }
 }
 

@@ -6,6 +6,7 @@ use ash::vk::{self, Handle};
 
 use super::objects::{Used, used};
 use super::{Driver, driver, physical};
+use crate::description::chain::find_raw;
 use crate::sim::{Persona, PipelineInfo};
 
 type Allocator<'a> = *const vk::AllocationCallbacks<'a>;
@@ -219,18 +220,29 @@ unsafe extern "system" fn cache_data(
 
 /// The objects that a create-info names beside its modules.
 trait NamesObjects: PipelineInfo {
-    fn objects(&self) -> Vec<Used>;
+    /// # Safety
+    /// The create-info is valid.
+    unsafe fn objects(&self) -> Vec<Used>;
 }
 
 impl NamesObjects for vk::ComputePipelineCreateInfo<'_> {
-    fn objects(&self) -> Vec<Used> {
+    unsafe fn objects(&self) -> Vec<Used> {
         vec![used(self.layout)]
     }
 }
 
 impl NamesObjects for vk::GraphicsPipelineCreateInfo<'_> {
-    fn objects(&self) -> Vec<Used> {
-        vec![used(self.layout), used(self.render_pass)]
+    unsafe fn objects(&self) -> Vec<Used> {
+        let mut objects = vec![used(self.layout), used(self.render_pass)];
+        // SAFETY: a valid create-info has a valid chain, with as many libraries as it counts.
+        unsafe {
+            if let Some(linked) = find_raw::<vk::PipelineLibraryCreateInfoKHR>(self.p_next).as_ref()
+            {
+                let count = linked.library_count as usize;
+                objects.extend((0..count).map(|index| used(*linked.p_libraries.add(index))));
+            }
+        }
+        objects
     }
 }
 

@@ -1,4 +1,5 @@
-//! What the mock device says that it can do: Vulkan 1.3 with every core feature and format.
+//! What the mock device says that it can do: Vulkan 1.3 with every core feature and format,
+//! and graphics pipeline libraries unless it plays MoltenVK.
 
 use std::ffi::{c_char, c_void};
 
@@ -6,6 +7,7 @@ use ash::vk::{self, Handle};
 
 use super::driver;
 use crate::description::chain::find_raw;
+use crate::sim::Persona;
 
 pub(super) unsafe extern "system" fn properties(
     _: vk::PhysicalDevice,
@@ -62,6 +64,7 @@ pub(super) unsafe extern "system" fn features2(
         set_all_in::<vk::PhysicalDeviceVulkan12Features>(chain);
         set_all_in::<vk::PhysicalDeviceVulkan13Features>(chain);
         set_all_in::<vk::PhysicalDevicePipelineCreationCacheControlFeatures>(chain);
+        set_all_in::<vk::PhysicalDeviceGraphicsPipelineLibraryFeaturesEXT>(chain);
     }
 }
 
@@ -81,13 +84,31 @@ pub(super) unsafe extern "system" fn format_properties(
 }
 
 pub(super) unsafe extern "system" fn extensions(
-    _: vk::PhysicalDevice,
+    physical: vk::PhysicalDevice,
     _: *const c_char,
     count: *mut u32,
-    _: *mut vk::ExtensionProperties,
+    out: *mut vk::ExtensionProperties,
 ) -> vk::Result {
-    // SAFETY: Vulkan's rules give a valid `count`.
-    unsafe { count.write(0) };
+    let names = match driver(physical.as_raw()).map(|driver| driver.compiler.persona()) {
+        Some(Persona::Plain) => &[
+            vk::KHR_PIPELINE_LIBRARY_NAME,
+            vk::EXT_GRAPHICS_PIPELINE_LIBRARY_NAME,
+        ][..],
+        _ => &[],
+    };
+    // SAFETY: Vulkan's rules give a valid `count`, and room for that many unless `out` is null.
+    unsafe {
+        if !out.is_null() {
+            for (index, name) in names.iter().take(*count as usize).enumerate() {
+                let extension = vk::ExtensionProperties::default().extension_name(name);
+                out.add(index).write(extension.unwrap_or_default());
+            }
+            if (*count as usize) < names.len() {
+                return vk::Result::INCOMPLETE;
+            }
+        }
+        count.write(names.len() as u32);
+    }
     vk::Result::SUCCESS
 }
 

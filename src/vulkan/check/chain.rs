@@ -78,19 +78,76 @@ impl Checker<'_> {
             Extension::AttachmentLocations(_) | Extension::InputAttachmentIndices(_) => {
                 need(true, "dynamicRenderingLocalRead")
             }
+            Extension::SamplerConversion(used) => {
+                need(true, "samplerYcbcrConversion")?;
+                used.conversion
+                    .get()
+                    .map_or(Ok(()), |it| self.conversion(it))
+            }
+            Extension::Mappings(all) => {
+                need(true, "descriptorHeap")?;
+                all.mappings.iter().try_for_each(|mapping| {
+                    self.chain(&mapping.next)?;
+                    let sampler = mapping.source.embedded_sampler();
+                    sampler.map_or(Ok(()), |sampler| self.sampler(sampler))
+                })
+            }
+            Extension::CustomResolve(it) => {
+                need(it.custom_resolve, "customResolve")?;
+                let depth = [it.depth_attachment_format, it.stencil_attachment_format];
+                self.attachments(&it.color_attachment_formats, depth)
+            }
+            Extension::DepthClampControl(_) => need(true, "depthClampControl"),
+            Extension::Barrier3(_) => need(true, "maintenance8"),
+            Extension::ExclusiveScissors(it) => {
+                need(it.exclusive_scissor_count > 0, "exclusiveScissor")
+            }
+            Extension::ShadingRateImage(it) => {
+                need(it.shading_rate_image_enable, "shadingRateImage")
+            }
+            Extension::CoarseSampleOrders(it) => need(
+                it.sample_order_type != vk::CoarseSampleOrderTypeNV::DEFAULT,
+                "shadingRateCoarseSampleOrder",
+            ),
+            Extension::CoverageReduction(_) => need(true, "coverageReductionMode"),
+            Extension::RepresentativeFragment(it) => need(
+                it.representative_fragment_test_enable,
+                "representativeFragmentTest",
+            ),
+            Extension::NamedShadingRate(_) => need(true, "fragmentShadingRateEnums"),
+            Extension::CubicWeights(_) => need(true, "selectableCubicWeights"),
+            Extension::BlockMatchWindow(_) => need(true, "textureBlockMatch2"),
+            Extension::Degamma(it) => need(
+                it.enable_y_degamma || it.enable_cb_cr_degamma,
+                "ycbcrDegamma",
+            ),
+            Extension::Clusters(it) => need(
+                it.allow_cluster_acceleration_structure,
+                "clusterAccelerationStructure",
+            ),
+            Extension::PushConstantBank(_) => need(true, "pushConstantBank"),
+            Extension::TileMemorySize(_) => need(true, "tileMemoryHeap"),
+            Extension::TileShading(it) => need(it.flags != 0, "tileShading"),
+            Extension::DensityMapLayers(_) => need(true, "fragmentDensityMapLayered"),
             _ => Ok(()),
         }
     }
 
     fn rendering(&self, rendering: &Rendering) -> Checked {
         self.view_mask(rendering.view_mask)?;
-        self.color_count(rendering.color_attachment_formats.len())?;
-        rendering
-            .color_attachment_formats
+        let depth = [
+            rendering.depth_attachment_format,
+            rendering.stencil_attachment_format,
+        ];
+        self.attachments(&rendering.color_attachment_formats, depth)
+    }
+
+    fn attachments(&self, colors: &[vk::Format], depth_and_stencil: [vk::Format; 2]) -> Checked {
+        self.color_count(colors.len())?;
+        colors
             .iter()
             .try_for_each(|&format| self.color_format(format))?;
-        self.depth_format(rendering.depth_attachment_format)?;
-        self.depth_format(rendering.stencil_attachment_format)
+        (depth_and_stencil.into_iter()).try_for_each(|format| self.depth_format(format))
     }
 
     fn lines(&self, lines: &LineRasterization) -> Checked {

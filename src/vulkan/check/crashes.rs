@@ -1,11 +1,11 @@
 //! The few things that crash a driver rather than make it fail. All else is the driver's to judge.
 
-use ash::vk::{DynamicState as D, ShaderStageFlags as S};
+use ash::vk::{DynamicState as D, GraphicsPipelineLibraryFlagsEXT as Parts, ShaderStageFlags as S};
 
 use super::program::entry_point;
 use super::{Checked, Checker, Code, Unreadable, in_words, within};
 use crate::description::chain::find;
-use crate::description::{Description, Graphics, Pass, State};
+use crate::description::{Description, Flags2, Graphics, Pass, State};
 use crate::vulkan::DriverKind;
 
 // Drivers keep these in arrays of a fixed size, which may be larger than the limit that they state.
@@ -14,6 +14,9 @@ const SETS: u32 = 32;
 const COLOR_ATTACHMENTS: u32 = 8;
 const VERTEX_SLOTS: u32 = 32;
 const VIEWPORTS: u32 = 16;
+pub(super) const SAMPLES: u32 = 16;
+
+const LIBRARIES: &str = "VK_EXT_graphics_pipeline_library";
 
 impl Checker<'_> {
     pub(super) fn crashes(&self, description: &Description, code: &Code) -> Checked {
@@ -29,10 +32,32 @@ impl Checker<'_> {
                 self.limits.max_bound_descriptor_sets,
             );
             fits("descriptor sets", sets, most.max(SETS))?;
+            if layout.set_layouts.iter().any(|set| set.is_null()) {
+                self.offered("a null set layout", LIBRARIES)?;
+            }
         }
-        let State::Graphics(state) = description.state() else {
-            return Ok(());
+        if description.flags().contains(Flags2::DESCRIPTOR_HEAP) {
+            self.offered("a descriptor heap", "VK_EXT_descriptor_heap")?;
+        }
+        let state = match description.state() {
+            State::Graphics(state) => state,
+            State::RayTracing(_) => {
+                return self.offered("ray tracing", "VK_KHR_ray_tracing_pipeline");
+            }
+            State::Compute(_) => return Ok(()),
         };
+        if let Some(multisample) = &state.multisample
+            && !state
+                .dynamic_states()
+                .contains(&D::RASTERIZATION_SAMPLES_EXT)
+        {
+            let most = self.any_attachments_samples().as_raw().max(SAMPLES);
+            fits(
+                "samples to a pixel",
+                multisample.rasterization_samples.as_raw(),
+                most,
+            )?;
+        }
         self.absent_parts(state)?;
         let most = self.limits.max_color_attachments.max(COLOR_ATTACHMENTS);
         fits("colour attachments", color_slots(state), most)?;
@@ -79,7 +104,10 @@ impl Checker<'_> {
 
     /// Newer versions of Vulkan let a pipeline omit these parts. An older driver would follow null.
     fn absent_parts(&self, state: &Graphics) -> Checked {
-        if state.render_pass.is_null() {
+        if state.involves_libraries() {
+            self.offered("a library or a link", LIBRARIES)?;
+        }
+        if state.renders_dynamically() {
             let needs = "VK_VERSION_1_3,VK_KHR_dynamic_rendering";
             self.offered("drawing with no render pass", needs)?;
         }
@@ -89,7 +117,8 @@ impl Checker<'_> {
         if state.vertex_input.is_none() && state.dynamic_states().contains(&D::VERTEX_INPUT_EXT) {
             self.offered("dynamic vertex input", "VK_EXT_vertex_input_dynamic_state")?;
         }
-        if state.rasterization.is_none() {
+        if state.rasterization.is_none() && state.parts().contains(Parts::PRE_RASTERIZATION_SHADERS)
+        {
             let needs = "VK_EXT_extended_dynamic_state3";
             self.offered("leaving out the rasterization state", needs)?;
         }

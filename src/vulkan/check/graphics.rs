@@ -17,7 +17,12 @@ impl Checker<'_> {
         let fixed = &|state| !dynamic.contains(&state);
 
         self.need_if(
-            state.render_pass.is_null(),
+            state.involves_libraries(),
+            "a library or a link",
+            "graphicsPipelineLibrary",
+        )?;
+        self.need_if(
+            state.renders_dynamically(),
             "drawing with no render pass",
             "dynamicRendering",
         )?;
@@ -59,6 +64,9 @@ impl Checker<'_> {
         }
         if let Some(multisample) = &state.multisample {
             self.multisample(multisample, fixed)?;
+            if fixed(D::RASTERIZATION_SAMPLES_EXT) {
+                self.samples(multisample.rasterization_samples, self.sample_counts(state))?;
+            }
         }
         if let Some(tests) = &state.depth_stencil {
             self.depth_stencil(tests, fixed)?;
@@ -88,6 +96,7 @@ impl Checker<'_> {
             D::PATCH_CONTROL_POINTS_EXT => "extendedDynamicState2PatchControlPoints",
             D::VERTEX_INPUT_EXT => "vertexInputDynamicState",
             D::COLOR_WRITE_ENABLE_EXT => "colorWriteEnable",
+            _ if row.needs == "VK_EXT_depth_clamp_control" => "depthClampControl",
             _ if row.needs == "VK_EXT_extended_dynamic_state3" => &dynamic_state3_feature(row.name),
             _ => return Ok(()),
         };
@@ -168,9 +177,6 @@ impl Checker<'_> {
 
     fn multisample(&self, state: &Multisample, fixed: &dyn Fn(D) -> bool) -> Checked {
         self.chain(&state.next)?;
-        if fixed(D::RASTERIZATION_SAMPLES_EXT) {
-            self.samples(state.rasterization_samples)?;
-        }
         self.need_if(
             state.sample_shading_enable,
             "shading each sample",
@@ -178,6 +184,19 @@ impl Checker<'_> {
         )?;
         let alpha_to_one = state.alpha_to_one_enable && fixed(D::ALPHA_TO_ONE_ENABLE_EXT);
         self.need_if(alpha_to_one, "alpha to one", "alphaToOne")
+    }
+
+    /// The counts that the device can rasterize with, given the pipeline's attachments.
+    fn sample_counts(&self, state: &Graphics) -> vk::SampleCountFlags {
+        let limits = self.limits;
+        let depth =
+            limits.framebuffer_depth_sample_counts | limits.framebuffer_stencil_sample_counts;
+        let mixes = "VK_AMD_mixed_attachment_samples,VK_NV_framebuffer_mixed_samples";
+        match state.targets().filter(|_| !self.support.names.meet(mixes)) {
+            Some(targets) if targets.color => limits.framebuffer_color_sample_counts,
+            Some(targets) if targets.depth_stencil => depth,
+            _ => self.any_attachments_samples() | limits.framebuffer_no_attachments_sample_counts,
+        }
     }
 
     fn depth_stencil(&self, state: &DepthStencil, fixed: &dyn Fn(D) -> bool) -> Checked {

@@ -2,14 +2,16 @@
 
 use ash::vk::{self, DescriptorBindingFlags as B, DescriptorType as T};
 
-use super::{Checked, Checker, within};
+use super::{Checked, Checker, Unreadable, within};
 use crate::description::chain::find;
-use crate::description::{Binding, PipelineLayout, Sampler, SetLayout};
+use crate::description::{Binding, PipelineLayout, Sampler, SetLayout, YcbcrConversion};
 
 impl Checker<'_> {
     pub(super) fn pipeline_layout(&self, layout: &PipelineLayout) -> Checked {
         self.flags("VkPipelineLayoutCreateFlagBits", layout.flags.as_raw())?;
         self.chain(&layout.next)?;
+        let has_gaps = layout.set_layouts.iter().any(|set| set.is_null());
+        self.need_if(has_gaps, "a null set layout", "graphicsPipelineLibrary")?;
         let most = self.limits.max_bound_descriptor_sets;
         within(
             "descriptor sets",
@@ -140,7 +142,35 @@ impl Checker<'_> {
         })
     }
 
-    fn sampler(&self, sampler: &Sampler) -> Checked {
+    pub(super) fn conversion(&self, conversion: &YcbcrConversion) -> Checked {
+        type Features = vk::FormatFeatureFlags;
+        self.chain(&conversion.next)?;
+        self.value(
+            "VkSamplerYcbcrModelConversion",
+            conversion.ycbcr_model.as_raw(),
+        )?;
+        self.value("VkSamplerYcbcrRange", conversion.ycbcr_range.as_raw())?;
+        self.value("VkFilter", conversion.chroma_filter.as_raw())?;
+        self.value("VkChromaLocation", conversion.x_chroma_offset.as_raw())?;
+        self.value("VkChromaLocation", conversion.y_chroma_offset.as_raw())?;
+        for swizzle in conversion.components.0 {
+            self.value("VkComponentSwizzle", swizzle.as_raw())?;
+        }
+        if conversion.format == vk::Format::UNDEFINED {
+            return Err(Unreadable::Damaged("a conversion has no format".into()));
+        }
+        self.format(
+            conversion.format,
+            "the source of a conversion",
+            |properties| {
+                (properties.optimal_tiling_features | properties.linear_tiling_features).intersects(
+                    Features::MIDPOINT_CHROMA_SAMPLES | Features::COSITED_CHROMA_SAMPLES,
+                )
+            },
+        )
+    }
+
+    pub(super) fn sampler(&self, sampler: &Sampler) -> Checked {
         self.flags("VkSamplerCreateFlagBits", sampler.flags.as_raw())?;
         self.chain(&sampler.next)?;
         self.value("VkFilter", sampler.mag_filter.as_raw())?;

@@ -6,6 +6,7 @@ mod graphics;
 mod layout;
 mod pass;
 mod program;
+mod ray_tracing;
 #[cfg(test)]
 mod tests;
 
@@ -17,7 +18,7 @@ use ash::vk;
 use super::registry::{REGISTRY, in_words};
 use super::support::Support;
 use super::{Device, DriverKind};
-use crate::description::{Description, State, Unreadable};
+use crate::description::{Description, Flags2, State, Unreadable};
 
 type Checked = Result<(), Unreadable>;
 /// The words of each stage that holds a program.
@@ -91,6 +92,7 @@ impl<'a> Checker<'a> {
         match description.state() {
             State::Graphics(state) => self.graphics(state),
             State::Compute(_) => Ok(()),
+            State::RayTracing(state) => self.ray_tracing(state),
         }
     }
 
@@ -99,6 +101,11 @@ impl<'a> Checker<'a> {
         let narrow = flags.as_raw() & i32::MAX as u64;
         self.flags("VkPipelineCreateFlagBits", narrow)?;
         self.flags("VkPipelineCreateFlagBits2", flags.as_raw() - narrow)?;
+        self.need_if(
+            flags.contains(Flags2::DESCRIPTOR_HEAP),
+            "a descriptor heap",
+            "descriptorHeap",
+        )?;
         let descriptor_buffer = flags.contains(vk::PipelineCreateFlags2KHR::DESCRIPTOR_BUFFER_EXT);
         self.need_if(descriptor_buffer, "a descriptor buffer", "descriptorBuffer")
     }

@@ -2,6 +2,7 @@
 
 use ash::vk;
 
+use super::crashes::SAMPLES;
 use super::{Checked, Checker, Unreadable, within};
 use crate::description::Pass;
 
@@ -12,7 +13,7 @@ macro_rules! either_form {
         $checker.chain(&$pass.next)?;
         for attachment in &$pass.attachments {
             $checker.value("VkFormat", attachment.format.as_raw())?;
-            $checker.samples(attachment.samples)?;
+            $checker.samples(attachment.samples, $checker.any_attachments_samples())?;
             $checker.value("VkAttachmentLoadOp", attachment.load_op.as_raw())?;
             $checker.value("VkAttachmentLoadOp", attachment.stencil_load_op.as_raw())?;
             $checker.value("VkAttachmentStoreOp", attachment.store_op.as_raw())?;
@@ -115,7 +116,26 @@ impl Checker<'_> {
         )
     }
 
-    pub(super) fn samples(&self, samples: vk::SampleCountFlags) -> Checked {
-        self.value("VkSampleCountFlagBits", samples.as_raw() as i32)
+    pub(super) fn any_attachments_samples(&self) -> vk::SampleCountFlags {
+        self.limits.framebuffer_color_sample_counts
+            | self.limits.framebuffer_depth_sample_counts
+            | self.limits.framebuffer_stencil_sample_counts
+    }
+
+    pub(super) fn samples(
+        &self,
+        samples: vk::SampleCountFlags,
+        offered: vk::SampleCountFlags,
+    ) -> Checked {
+        let count = samples.as_raw();
+        self.value("VkSampleCountFlagBits", count as i32)?;
+        // Mesa builds as many as it has room for, and a replay builds what the driver can.
+        let is_borne = self.strict && !self.device.profile().kind.is_metal() && count <= SAMPLES;
+        if is_borne || offered.contains(samples) {
+            return Ok(());
+        }
+        Err(Unreadable::Unsupported(format!(
+            "it has {count} samples to a pixel, and the device offers {offered:?}"
+        )))
     }
 }

@@ -20,8 +20,10 @@ const VERSION_NEEDS: [&str; 7] = [
     "VK_VERSION_1_3",
 ];
 
+const RAYS: &str = "rayTracingPipeline";
+
 /// The execution models of each stage, and what they need.
-const MODELS: [(S, ExecutionModel, &str); 10] = [
+const MODELS: [(S, ExecutionModel, &str); 16] = [
     (S::VERTEX, ExecutionModel::Vertex, "VK_VERSION_1_0"),
     (S::FRAGMENT, ExecutionModel::Fragment, "VK_VERSION_1_0"),
     (S::COMPUTE, ExecutionModel::GLCompute, "VK_VERSION_1_0"),
@@ -40,6 +42,12 @@ const MODELS: [(S, ExecutionModel, &str); 10] = [
     (S::TASK_EXT, ExecutionModel::TaskNV, "taskShader"),
     (S::MESH_EXT, ExecutionModel::MeshEXT, "meshShader"),
     (S::MESH_EXT, ExecutionModel::MeshNV, "meshShader"),
+    (S::RAYGEN_KHR, ExecutionModel::RayGenerationKHR, RAYS),
+    (S::MISS_KHR, ExecutionModel::MissKHR, RAYS),
+    (S::CALLABLE_KHR, ExecutionModel::CallableKHR, RAYS),
+    (S::CLOSEST_HIT_KHR, ExecutionModel::ClosestHitKHR, RAYS),
+    (S::ANY_HIT_KHR, ExecutionModel::AnyHitKHR, RAYS),
+    (S::INTERSECTION_KHR, ExecutionModel::IntersectionKHR, RAYS),
 ];
 
 /// One kind of stage's limits on a workgroup.

@@ -1,6 +1,7 @@
 //! Each check, on a real device whose support is made smaller for the occasion.
 
 mod hosts;
+mod kinds;
 mod programs;
 
 use std::sync::LazyLock;
