@@ -23,6 +23,28 @@ fn inspect_counts_and_names_the_costliest() {
 }
 
 #[test]
+fn inspect_counts_libraries_and_charges_only_an_optimized_link_for_them() {
+    use testkit::extended::{libraries, link};
+    use vk_precompile::ash::vk::PipelineCreateFlags as Flags;
+
+    let folder = Folder::new();
+    let seconds = [
+        ("fast.foz", Flags::empty()),
+        ("optimized.foz", Flags::LINK_TIME_OPTIMIZATION_EXT),
+    ]
+    .map(|(file, flags)| {
+        folder.archive(file, [&link(libraries(), flags)]);
+        let json = folder.run(&format!("inspect {file} --json")).json(0);
+        assert_eq!(
+            ["graphics", "libraries", "links"].map(|member| &json[member]),
+            [5, 4, 1]
+        );
+        json["predicted_s"].as_f64().unwrap()
+    });
+    assert!((seconds[1] / seconds[0] - 2.0).abs() < 0.01, "{seconds:?}");
+}
+
+#[test]
 fn merge_keeps_the_first_use_of_each_pipeline() {
     let (folder, [a, b, c]) = (Folder::new(), [1, 2, 3].map(small));
     folder.archive("1.foz", [&b, &a]);

@@ -8,6 +8,7 @@
 )]
 
 pub mod counting;
+pub mod extended;
 pub mod harness;
 pub mod raw;
 pub mod samples;

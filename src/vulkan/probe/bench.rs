@@ -65,7 +65,7 @@ impl<'a> Bench<'a> {
         // SAFETY: every device builds a generated program, a one-user cache has one user, and
         // nothing else ever sees the pipeline.
         self.call(|| unsafe {
-            let built = description.create(device, &self.objects, cache.raw(), &code)?;
+            let built = description.create(device, &self.objects, cache.raw(), &code, &[])?;
             let seconds = started.elapsed().as_secs_f64();
             built.destroy(device, &self.objects);
             Ok(seconds)
