@@ -6,7 +6,7 @@ use super::arguments::{self, tagged};
 use super::error::VkpResult;
 use super::names::*;
 use super::precompiler::{VkpPrecompiler, call_on};
-use crate::description::{Registry, Unreadable};
+use crate::description::{Description, Registry, Unreadable};
 
 /// # Safety
 /// `copy` may be called with `info`.
@@ -24,6 +24,22 @@ unsafe fn describe<H: Handle + Copy, I: TaggedStructure>(
         // SAFETY: the caller's promise.
         Ok(unsafe { copy(&on.registry, handle, info) }?)
     })
+}
+
+fn library(
+    registry: &Registry,
+    handle: VkPipeline,
+    copy: impl FnOnce() -> Result<Description, Unreadable>,
+) -> Result<(), Unreadable> {
+    registry.forget(handle);
+    let library = copy()?;
+    if !library.is_library() {
+        return Err(Unreadable::Damaged(
+            "the pipeline lacks the library flag".into(),
+        ));
+    }
+    registry.library(handle, library);
+    Ok(())
 }
 
 /// Copies what a shader module was created with. Describe each object once, after creating it and
@@ -66,6 +82,25 @@ pub unsafe extern "C" fn vkp_describe_sampler(
             handle,
             info,
             Registry::sampler,
+        )
+    }
+}
+
+/// As `vkp_describe_shader_module`, for a sampler's conversion from YCbCr.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkp_describe_ycbcr_conversion(
+    precompiler: Option<&VkpPrecompiler>,
+    handle: VkSamplerYcbcrConversion,
+    info: Option<&VkSamplerYcbcrConversionCreateInfo<'_>>,
+) -> VkpResult {
+    // SAFETY: the C contract.
+    unsafe {
+        describe(
+            "vkp_describe_ycbcr_conversion",
+            precompiler,
+            handle,
+            info,
+            Registry::ycbcr_conversion,
         )
     }
 }
@@ -142,6 +177,45 @@ pub unsafe extern "C" fn vkp_describe_render_pass2(
             handle,
             info,
             Registry::render_pass2,
+        )
+    }
+}
+
+/// As `vkp_describe_shader_module`, for a graphics pipeline library that you created. Pipelines that
+/// link it get a copy of ours. For a library that you submitted, see `vkp_pipeline_library`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkp_describe_graphics_library(
+    precompiler: Option<&VkpPrecompiler>,
+    handle: VkPipeline,
+    info: Option<&VkGraphicsPipelineCreateInfo<'_>>,
+) -> VkpResult {
+    // SAFETY: the C contract.
+    unsafe {
+        describe(
+            "vkp_describe_graphics_library",
+            precompiler,
+            handle,
+            info,
+            |on, handle, info| library(on, handle, || on.graphics(info)),
+        )
+    }
+}
+
+/// As `vkp_describe_graphics_library`, for a ray tracing library.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkp_describe_ray_tracing_library(
+    precompiler: Option<&VkpPrecompiler>,
+    handle: VkPipeline,
+    info: Option<&VkRayTracingPipelineCreateInfoKHR<'_>>,
+) -> VkpResult {
+    // SAFETY: the C contract.
+    unsafe {
+        describe(
+            "vkp_describe_ray_tracing_library",
+            precompiler,
+            handle,
+            info,
+            |on, handle, info| library(on, handle, || on.ray_tracing(info)),
         )
     }
 }

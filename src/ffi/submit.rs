@@ -8,12 +8,13 @@ use std::sync::Arc;
 use super::arguments::{UserData, VkpDestroyFn, array, choice, output, required, tagged, text};
 use super::boundary::call;
 use super::error::{Error, VkpResult};
+use super::library::NamedLibrary;
 use super::names::*;
 use super::pipeline::VkpPipeline;
 use super::precompiler::VkpPrecompiler;
 use super::program::VkpProgram;
 use crate::description::Registry;
-use crate::{Need, Program, Request};
+use crate::{Description, Need, Program, Request};
 
 /// How soon you expect to need a pipeline.
 #[repr(i32)]
@@ -72,6 +73,7 @@ pub struct VkpCallback {
 enum Source<'a> {
     Graphics(Option<&'a VkGraphicsPipelineCreateInfo<'a>>),
     Compute(Option<&'a VkComputePipelineCreateInfo<'a>>),
+    RayTracing(Option<&'a VkRayTracingPipelineCreateInfoKHR<'a>>),
     /// The user data is owned before anything is checked, so that every error destroys it.
     Callback(Option<(&'a VkpCallback, UserData)>),
 }
@@ -84,20 +86,25 @@ impl<'a> Source<'a> {
         Self::Callback(callback.map(|it| (it, unsafe { UserData::new(it.user_data, it.destroy) })))
     }
 
+    /// The request, and its description if it is a library.
+    ///
     /// # Safety
     /// The C contract.
-    unsafe fn request(self, registry: &Registry) -> Result<Request, Error> {
+    unsafe fn request(self, registry: &Registry) -> Result<(Request, Option<Description>), Error> {
         // SAFETY: the caller's promise.
-        unsafe {
+        let description = unsafe {
             match self {
-                Self::Graphics(info) => Ok(registry.graphics(tagged(info, "info")?)?.into()),
-                Self::Compute(info) => Ok(registry.compute(tagged(info, "info")?)?.into()),
+                Self::Graphics(info) => registry.graphics(tagged(info, "info")?)?,
+                Self::Compute(info) => registry.compute(tagged(info, "info")?)?,
+                Self::RayTracing(info) => registry.ray_tracing(tagged(info, "info")?)?,
                 Self::Callback(owned) => {
                     let (callback, user_data) = required(owned, "callback")?;
-                    closure(callback, user_data)
+                    return Ok((closure(callback, user_data)?, None));
                 }
             }
-        }
+        };
+        let library = description.is_library().then(|| description.clone());
+        Ok((description.into(), library))
     }
 
     /// Without `out` it prewarms.
@@ -119,12 +126,16 @@ impl<'a> Source<'a> {
                 .transpose()?;
             let on = required(precompiler, "precompiler")?;
             let need = choice(need, "need", &NEEDS)?;
-            let mut request = self.request(&on.registry)?.need(need);
+            let (mut request, library) = self.request(&on.registry)?;
+            request = request.need(need);
             if let Some(name) = text(name) {
                 request = request.named(name);
             }
             match out {
-                Some(out) => *out = VkpPipeline::share(on.inner.submit(request)),
+                Some(out) => {
+                    let library = library.map(|it| NamedLibrary::new(&on.registry, it));
+                    *out = VkpPipeline::share(on.inner.submit(request), library);
+                }
                 None => on.inner.prewarm(request),
             }
             Ok(())
@@ -161,8 +172,8 @@ unsafe fn closure(callback: &VkpCallback, user_data: UserData) -> Result<Request
     Ok(unsafe { Request::closure(callback.key, programs.iter().cloned(), run) })
 }
 
-/// Copies and queues a graphics or mesh pipeline, before the hand-off or during play. It waits for
-/// no compile. `name` is for the log and the trace, and may be null.
+/// Copies and queues a graphics or mesh pipeline, a library or a link, before the hand-off or during
+/// play. It waits for no compile. `name` is for the log and the trace, and may be null.
 ///
 /// A pipeline that is already known is not compiled again: both handles share it. If the render
 /// pass is not described, `pDepthStencilState` and `pColorBlendState` must each be null or valid.
@@ -191,6 +202,21 @@ pub unsafe extern "C" fn vkp_submit_compute(
 ) -> VkpResult {
     // SAFETY: the C contract.
     unsafe { Source::Compute(info).queue("vkp_submit_compute", precompiler, name, need, Some(out)) }
+}
+
+/// As `vkp_submit_graphics`, for a ray tracing pipeline or library.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkp_submit_ray_tracing(
+    precompiler: Option<&VkpPrecompiler>,
+    info: Option<&VkRayTracingPipelineCreateInfoKHR<'_>>,
+    name: *const c_char,
+    need: MaybeUninit<VkpNeed>,
+    out: *mut *mut VkpPipeline,
+) -> VkpResult {
+    // SAFETY: the C contract.
+    unsafe {
+        Source::RayTracing(info).queue("vkp_submit_ray_tracing", precompiler, name, need, Some(out))
+    }
 }
 
 /// As `vkp_submit_graphics`, for a pipeline that your own code creates.
@@ -231,6 +257,20 @@ pub unsafe extern "C" fn vkp_prewarm_compute(
 ) -> VkpResult {
     // SAFETY: the C contract.
     unsafe { Source::Compute(info).queue("vkp_prewarm_compute", precompiler, name, need, None) }
+}
+
+/// As `vkp_prewarm_graphics`, for a ray tracing pipeline or library.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn vkp_prewarm_ray_tracing(
+    precompiler: Option<&VkpPrecompiler>,
+    info: Option<&VkRayTracingPipelineCreateInfoKHR<'_>>,
+    name: *const c_char,
+    need: MaybeUninit<VkpNeed>,
+) -> VkpResult {
+    // SAFETY: the C contract.
+    unsafe {
+        Source::RayTracing(info).queue("vkp_prewarm_ray_tracing", precompiler, name, need, None)
+    }
 }
 
 /// As `vkp_prewarm_graphics`, for a pipeline that your own code creates.

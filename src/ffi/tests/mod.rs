@@ -26,6 +26,7 @@ macro_rules! c {
     }};
 }
 
+mod libraries;
 mod requests;
 
 fn last_error() -> String {

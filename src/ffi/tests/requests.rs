@@ -3,7 +3,7 @@
 use super::*;
 
 /// Runs `test` with a precompiler, and then shuts it down.
-fn with_precompiler(test: impl FnOnce(Option<&VkpPrecompiler>)) {
+pub(super) fn with_precompiler(test: impl FnOnce(Option<&VkpPrecompiler>)) {
     let device = Device::headless().unwrap();
     let mut vkp = null_mut();
     assert_eq!(c!(vkp_create(Some(&host(&device)), None, &mut vkp)), VkpOk);
