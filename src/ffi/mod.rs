@@ -13,6 +13,7 @@ mod names;
 // In the header's order.
 mod error;
 
+mod library;
 mod log;
 
 mod config;

@@ -9,10 +9,12 @@ pub use ash::vk::{
     InstanceCreateInfo as VkInstanceCreateInfo, ObjectType as VkObjectType,
     PhysicalDevice as VkPhysicalDevice, Pipeline as VkPipeline, PipelineCache as VkPipelineCache,
     PipelineLayout as VkPipelineLayout, PipelineLayoutCreateInfo as VkPipelineLayoutCreateInfo,
+    RayTracingPipelineCreateInfoKHR as VkRayTracingPipelineCreateInfoKHR,
     RenderPass as VkRenderPass, RenderPassCreateInfo as VkRenderPassCreateInfo,
     RenderPassCreateInfo2 as VkRenderPassCreateInfo2, Result as VkResult, Sampler as VkSampler,
-    SamplerCreateInfo as VkSamplerCreateInfo, ShaderModule as VkShaderModule,
-    ShaderModuleCreateInfo as VkShaderModuleCreateInfo,
+    SamplerCreateInfo as VkSamplerCreateInfo, SamplerYcbcrConversion as VkSamplerYcbcrConversion,
+    SamplerYcbcrConversionCreateInfo as VkSamplerYcbcrConversionCreateInfo,
+    ShaderModule as VkShaderModule, ShaderModuleCreateInfo as VkShaderModuleCreateInfo,
 };
 
 /// cbindgen:ignore

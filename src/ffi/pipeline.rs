@@ -7,20 +7,28 @@ use std::time::Duration;
 use super::arguments::{output, required};
 use super::boundary::{call, call_for, contain};
 use super::error::{Error, VkpResult};
+use super::library::NamedLibrary;
 use super::names::*;
 use crate::Pipeline;
 
 /// A submitted pipeline, which owns the `VkPipeline` once it is built. Never destroy that yourself.
 pub struct VkpPipeline {
+    /// First, so that its handles are forgotten before the driver can use one again.
+    pub(super) library: Option<Box<NamedLibrary>>,
     inner: Pipeline,
     /// It has been got before, so getting it again only reads, and may go around [`call`].
     in_use: AtomicBool,
 }
 
 impl VkpPipeline {
-    pub(super) fn share(inner: Pipeline) -> *mut Self {
+    pub(super) fn share(inner: Pipeline, library: Option<Box<NamedLibrary>>) -> *mut Self {
         let in_use = AtomicBool::new(false);
-        Arc::into_raw(Arc::new(Self { inner, in_use })).cast_mut()
+        Arc::into_raw(Arc::new(Self {
+            library,
+            inner,
+            in_use,
+        }))
+        .cast_mut()
     }
 }
 
@@ -39,7 +47,13 @@ fn get_first(
     get: impl FnOnce(&Pipeline) -> Result<VkPipeline, Error>,
 ) -> Result<VkPipeline, Error> {
     let pipeline = required(pipeline, "pipeline")?;
-    get(&pipeline.inner).inspect(|_| pipeline.in_use.store(true, Relaxed))
+    get(&pipeline.inner).inspect(|&built| {
+        pipeline
+            .library
+            .iter()
+            .for_each(|it| it.was_built_as(built));
+        pipeline.in_use.store(true, Relaxed);
+    })
 }
 
 /// # Safety
