@@ -309,6 +309,11 @@ extern "C" {
 // Never null, and valid until this thread's next error. A call that works does not clear it.
 const char *vkp_last_error(void);
 
+// Stands for a submitted library in `pLibraries`, so that a link can be submitted before the
+// library is built. It is valid until `pipeline` is released, and only in create infos that you
+// pass to us: never give it to Vulkan. `VK_NULL_HANDLE` for any other pipeline.
+VkPipeline vkp_pipeline_library(const struct VkpPipeline *pipeline);
+
 // Sends the whole process's log to `log`, or to nowhere (the default) if that is null. Once this
 // returns, the earlier callback is not running on another thread and is not called again.
 VkpResult vkp_set_log(VkpLogFn log, void *user_data);
@@ -373,6 +378,11 @@ VkpResult vkp_describe_sampler(const struct VkpPrecompiler *precompiler,
                                VkSampler handle,
                                const VkSamplerCreateInfo *info);
 
+// As `vkp_describe_shader_module`, for a sampler's conversion from YCbCr.
+VkpResult vkp_describe_ycbcr_conversion(const struct VkpPrecompiler *precompiler,
+                                        VkSamplerYcbcrConversion handle,
+                                        const VkSamplerYcbcrConversionCreateInfo *info);
+
 // As `vkp_describe_shader_module`, for a descriptor set layout.
 VkpResult vkp_describe_set_layout(const struct VkpPrecompiler *precompiler,
                                   VkDescriptorSetLayout handle,
@@ -393,14 +403,25 @@ VkpResult vkp_describe_render_pass2(const struct VkpPrecompiler *precompiler,
                                     VkRenderPass handle,
                                     const VkRenderPassCreateInfo2 *info);
 
+// As `vkp_describe_shader_module`, for a graphics pipeline library that you created. Pipelines that
+// link it get a copy of ours. For a library that you submitted, see `vkp_pipeline_library`.
+VkpResult vkp_describe_graphics_library(const struct VkpPrecompiler *precompiler,
+                                        VkPipeline handle,
+                                        const VkGraphicsPipelineCreateInfo *info);
+
+// As `vkp_describe_graphics_library`, for a ray tracing library.
+VkpResult vkp_describe_ray_tracing_library(const struct VkpPrecompiler *precompiler,
+                                           VkPipeline handle,
+                                           const VkRayTracingPipelineCreateInfoKHR *info);
+
 // Forgets a handle, described or not. Call it before destroying any object that a create info
 // has named, since drivers use handle values again. Submitted pipelines are unchanged.
 VkpResult vkp_forget(const struct VkpPrecompiler *precompiler,
                      VkObjectType object_type,
                      uint64_t handle);
 
-// Copies and queues a graphics or mesh pipeline, before the hand-off or during play. It waits for
-// no compile. `name` is for the log and the trace, and may be null.
+// Copies and queues a graphics or mesh pipeline, a library or a link, before the hand-off or during
+// play. It waits for no compile. `name` is for the log and the trace, and may be null.
 //
 // A pipeline that is already known is not compiled again: both handles share it. If the render
 // pass is not described, `pDepthStencilState` and `pColorBlendState` must each be null or valid.
@@ -416,6 +437,13 @@ VkpResult vkp_submit_compute(const struct VkpPrecompiler *precompiler,
                              const char *name,
                              VkpNeed need,
                              struct VkpPipeline **out);
+
+// As `vkp_submit_graphics`, for a ray tracing pipeline or library.
+VkpResult vkp_submit_ray_tracing(const struct VkpPrecompiler *precompiler,
+                                 const VkRayTracingPipelineCreateInfoKHR *info,
+                                 const char *name,
+                                 VkpNeed need,
+                                 struct VkpPipeline **out);
 
 // As `vkp_submit_graphics`, for a pipeline that your own code creates.
 VkpResult vkp_submit_callback(const struct VkpPrecompiler *precompiler,
@@ -436,6 +464,12 @@ VkpResult vkp_prewarm_compute(const struct VkpPrecompiler *precompiler,
                               const VkComputePipelineCreateInfo *info,
                               const char *name,
                               VkpNeed need);
+
+// As `vkp_prewarm_graphics`, for a ray tracing pipeline or library.
+VkpResult vkp_prewarm_ray_tracing(const struct VkpPrecompiler *precompiler,
+                                  const VkRayTracingPipelineCreateInfoKHR *info,
+                                  const char *name,
+                                  VkpNeed need);
 
 // As `vkp_prewarm_graphics`, for a pipeline that your own code creates.
 VkpResult vkp_prewarm_callback(const struct VkpPrecompiler *precompiler,
