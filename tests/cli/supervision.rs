@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 use vk_precompile::description::{Description, Program, Stage};
@@ -191,5 +192,37 @@ fn compiles_run_at_a_lower_priority_only_on_request() {
         supervisor.kill().unwrap();
         supervisor.wait().unwrap();
         assert_eq!(lowest, Some((own + step).min(19)), "{qos:?}");
+    }
+}
+
+#[test]
+fn under_a_limit_no_address_space_is_held_in_reserve() {
+    let folder = half_of_it_hangs();
+    let mut command = replay(&folder, "a.foz");
+    let limit = libc::rlimit {
+        rlim_cur: 8 << 30,
+        rlim_max: 8 << 30,
+    };
+    // SAFETY: the closure makes one system call, with a valid pointer.
+    unsafe {
+        command.pre_exec(move || match libc::setrlimit(libc::RLIMIT_AS, &limit) {
+            0 => Ok(()),
+            _ => Err(std::io::Error::last_os_error()),
+        })
+    };
+    let (mut supervisor, child) = stuck(&mut command);
+    let maps = fs::read_to_string(format!("/proc/{child}/maps")).unwrap();
+    supervisor.kill().unwrap();
+    supervisor.wait().unwrap();
+    for line in maps.lines() {
+        let (range, access) = line.split_once(' ').unwrap();
+        let (start, end) = range.split_once('-').unwrap();
+        let [start, end] = [start, end].map(|hex| u64::from_str_radix(hex, 16).unwrap());
+        let most = if access.starts_with("---") {
+            16 << 20
+        } else {
+            256 << 20
+        };
+        assert!(end - start < most, "{line}");
     }
 }

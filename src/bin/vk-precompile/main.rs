@@ -10,9 +10,6 @@ mod simulate;
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-// Linking it replaces `malloc` for the whole process. A driver's compiler spends a tenth of its time there.
-#[cfg(all(target_os = "linux", target_env = "gnu"))]
-use libmimalloc_sys as _;
 use vk_precompile::vulkan::Headless;
 use vk_precompile::{Config, platform};
 

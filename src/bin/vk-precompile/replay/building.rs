@@ -15,7 +15,7 @@ use vk_precompile::{Config, FailureKind, Goal, Need, Pipeline, Precompiler, Requ
 use super::device::{self, Entry};
 use super::watch::Watch;
 use super::wire::{Fate, News, Plan};
-use super::{INTERRUPTED, Replay, TICK, gate};
+use super::{INTERRUPTED, Replay, TICK, gate, heap};
 use crate::output::{Status, pipeline_name};
 
 /// How long a shutdown may take to save what was learned, after the last compile and after Ctrl-C.
@@ -32,6 +32,7 @@ pub fn run(replay: &Replay) -> ExitCode {
 }
 
 fn build(replay: &Replay) -> Result<(), Box<dyn Error>> {
+    heap::before_threads();
     super::catch_interruptions()?;
     let plan = Arc::new(Plan::receive()?);
     let list = Archive::open(&replay.first)?;
@@ -42,6 +43,7 @@ fn build(replay: &Replay) -> Result<(), Box<dyn Error>> {
     let builds_nothing_else = replay.state_dir.is_none();
     let options = headless(replay, plan.clone());
     let (device, entries) = device::open(options, &archive, entries, builds_nothing_else)?;
+    heap::before_compiles();
     if device.profile().kind.is_metal() {
         News::IsOnMetal.send();
     }

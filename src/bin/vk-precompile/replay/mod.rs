@@ -7,6 +7,7 @@
 mod building;
 mod device;
 mod gate;
+mod heap;
 mod ledger;
 mod supervisor;
 mod tally;
