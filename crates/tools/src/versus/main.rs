@@ -136,7 +136,7 @@ fn total(contest: &Contest) -> Result<String> {
     let [our_memory, their_memory] = [&ours, &theirs].map(|runs| {
         let peaks: Option<Vec<_>> = runs.iter().map(|run| run.peak_mib).collect();
         peaks.map_or("not measured".into(), |peaks| {
-            format!("{:.0} MiB", median(peaks))
+            format!("{:.1} MiB", median(peaks))
         })
     });
     let [device, first] = [survey.device_s, survey.first_compile_s].map(|seconds| seconds * 1e3);

@@ -9,6 +9,7 @@ use tools::{NO_DISK_CACHES, Result};
 pub struct Run {
     /// From the spawn to the exit.
     pub seconds: f64,
+    /// Of the largest process, plus what a supervisor holds of its own.
     pub peak_mib: Option<f64>,
     pub output: String,
     /// Each line of the log, with the seconds from the spawn to its arrival.
@@ -35,11 +36,14 @@ pub fn run(command: &mut Command, until: Option<&str>) -> Result<Run> {
         .take()
         .zip(child.stderr.take())
         .ok_or("no pipes")?;
-    let (mut log, mut killed) = (Vec::new(), false);
+    let (mut log, mut killed, mut supervisor_mib) = (Vec::new(), false, 0.0);
     for line in BufReader::new(stderr).split(b'\n') {
         let line = String::from_utf8_lossy(&line?).into_owned();
         let is_enough = until.is_some_and(|until| line.contains(until));
         log.push((start.elapsed().as_secs_f64(), line));
+        if log.len() == 1 {
+            supervisor_mib = own_memory_if_supervisor(&child).unwrap_or(0.0);
+        }
         if is_enough {
             child.kill()?;
             killed = true;
@@ -56,13 +60,22 @@ pub fn run(command: &mut Command, until: Option<&str>) -> Result<Run> {
     }
     Ok(Run {
         seconds,
-        peak_mib,
+        peak_mib: peak_mib.map(|peak| peak + supervisor_mib),
         output,
         log,
     })
 }
 
-/// Whether it succeeded, and its peak resident memory.
+/// The MiB of a process that has a child, less the pages of files, which the two share.
+fn own_memory_if_supervisor(process: &Child) -> Option<f64> {
+    let read = |file| std::fs::read_to_string(format!("/proc/{0}/task/{0}/{file}", process.id()));
+    read("children").ok().filter(|ids| !ids.is_empty())?;
+    let status = read("status").ok()?;
+    let kib = status.split_once("RssAnon:")?.1.split_whitespace().next()?;
+    Some(kib.parse::<f64>().ok()? / 1024.0)
+}
+
+/// Whether it succeeded, and the peak resident memory of it or of a child, whichever is more.
 #[cfg(target_os = "linux")]
 fn wait(child: Child) -> Result<(bool, Option<f64>)> {
     let mut status = 0;
