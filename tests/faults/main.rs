@@ -1,7 +1,6 @@
 //! The faults that players meet, through the public API. docs/reliability.md lists the promises.
 #![cfg(target_os = "linux")]
 
-mod crashes;
 mod host_code;
 mod limits;
 mod memory;

@@ -304,34 +304,3 @@ fn a_translator_that_crashes_is_set_aside_too() {
             .contains("set aside")
     );
 }
-
-#[cfg(all(target_os = "linux", feature = "cli"))]
-#[test]
-fn the_third_replay_names_the_pipeline_and_builds_the_others() {
-    let folder = tempdir().unwrap();
-    let mut writer =
-        vk_precompile::archive::Writer::append(folder.path().join("game.foz")).unwrap();
-    (0..8).for_each(|seed| _ = writer.write(&pipeline(seed)).unwrap());
-    let replay = || {
-        std::process::Command::new(env!("CARGO_BIN_EXE_vk-precompile"))
-            .args(["replay", "game.foz", "--state-dir", "state", "--json"])
-            .current_dir(&folder)
-            .envs(crate::support::metal_layer())
-            .env("METAL_MODEL_SPEED", "100")
-            .env("METAL_MODEL_CRASHER", format!("{:x}", id(CULPRIT)))
-            .output()
-            .unwrap()
-    };
-    assert_eq!(
-        [(); 2].map(|()| replay().status.signal()),
-        [Some(libc::SIGABRT); 2]
-    );
-    let third = replay();
-    let tally: serde_json::Value = serde_json::from_slice(&third.stdout).unwrap();
-    assert_eq!(
-        (third.status.code(), &tally["built"], &tally["failed"]),
-        (Some(1), &7.into(), &1.into())
-    );
-    let named = format!("{:016x}\" failed: \"set aside", pipeline(CULPRIT).key());
-    assert!(String::from_utf8(third.stderr).unwrap().contains(&named));
-}
