@@ -18,7 +18,9 @@ mod glibc {
 
     pub fn before_threads() {
         // A driver's set-up asks for large zeroed tables. Mapped apart, only what it touches counts.
-        set(libc::M_MMAP_THRESHOLD, 128 << 10);
+        set(libc::M_MMAP_THRESHOLD, 256 << 10);
+        // Setting that stops this from growing by itself, and the heap would shrink at every chance.
+        set(libc::M_TRIM_THRESHOLD, 8 << 20);
         let mut limit = libc::rlimit {
             rlim_cur: libc::RLIM_INFINITY,
             rlim_max: libc::RLIM_INFINITY,
@@ -34,7 +36,6 @@ mod glibc {
     pub fn before_compiles() {
         // Each compile wants the last one's buffers again, and mapping them anew is slow.
         set(libc::M_MMAP_THRESHOLD, 4 << 20);
-        set(libc::M_TRIM_THRESHOLD, 8 << 20);
         // SAFETY: it only gives back free pages, here those that the set-up left and no worker would use.
         unsafe { libc::malloc_trim(0) };
     }
