@@ -12,6 +12,7 @@ use super::keys::{Entry, KeyFiles};
 use super::programs::{ProgramFiles, Programs, Translation};
 use super::times::Times;
 use super::versions::{Origins, Successors};
+use crate::archive::Application;
 use crate::description::{Description, Program};
 use crate::disk::folder::{Lock, StoreError};
 use crate::policy::FirstUse;
@@ -40,6 +41,8 @@ pub(crate) struct ListFiles {
     /// The descriptions that this start has queued.
     described: FxHashSet<u64>,
     ends: Ends,
+    /// Recorded with the descriptions, so that a replay can stand in for it.
+    pub host: Application,
 }
 
 impl ListFiles {
@@ -61,6 +64,7 @@ impl ListFiles {
             start: (0, None),
             described: FxHashSet::default(),
             ends: Ends::default(),
+            host: Application::unknown(),
         }
     }
 
@@ -91,7 +95,7 @@ impl ListFiles {
         if path != self.path {
             let before = std::mem::replace(self, Self::at(path, self.home.clone()));
             (self.entries, self.descriptions) = (before.entries, before.descriptions);
-            self.start = before.start;
+            (self.start, self.host) = (before.start, before.host);
         }
         if adds_programs || !self.entries.is_empty() || !self.descriptions.is_empty() {
             std::fs::create_dir_all(&self.path)?;
@@ -168,7 +172,7 @@ impl ListFiles {
         }
         let is_broken = self.archives.iter().any(|copy| archives::is_broken(copy));
         let mended = if is_broken { self.mend(lock) } else { Ok(()) };
-        self.ends.append(&self.archives, &ready)?;
+        self.ends.append(&self.archives, &self.host, &ready)?;
         self.descriptions = waiting;
         mended
     }
@@ -180,13 +184,8 @@ impl ListFiles {
         let has_old_keys = entries
             .iter()
             .any(|entry| matches!(entry, Entry::UsedV1(_)));
-        let mended = archives::mend(
-            lock,
-            &self.archives,
-            &origins,
-            has_old_keys,
-            &FxHashSet::default(),
-        );
+        let (host, none) = (&self.host, &FxHashSet::default());
+        let mended = archives::mend(lock, &self.archives, host, &origins, has_old_keys, none);
         if let Ok(mended) = &mended {
             entries.retain_mut(|entry| match *entry {
                 Entry::Translated(origin) => {
@@ -227,7 +226,7 @@ impl ListFiles {
             }
             // The archive goes first, since a description with no key would count as newly listed.
             let origins = Origins::new(&entries);
-            let mended = archives::mend(lock, &self.archives, &origins, false, &dead)?;
+            let mended = archives::mend(lock, &self.archives, &self.host, &origins, false, &dead)?;
             let is_gone =
                 |key| mended.dropped_programs.contains(&key) && !mended.programs.contains(&key);
             entries.retain(|it| !matches!(it, Entry::Translated(origin) if is_gone(origin.key())));

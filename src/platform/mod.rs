@@ -59,7 +59,9 @@ thread_local! {
 pub(crate) const PRIORITY_CAN_RISE: bool = !cfg!(any(target_os = "linux", target_os = "android"));
 
 /// Sets the calling thread's priority, with no system call when it is unchanged.
-pub(crate) fn set_thread_qos(qos: Qos) {
+///
+/// On Linux it may not rise again.
+pub fn set_thread_qos(qos: Qos) {
     if QOS.replace(Some(qos)) != Some(qos)
         && let Err(error) = os::set_thread_qos(qos)
     {

@@ -255,6 +255,7 @@ fn open(folder: &Path) -> Store {
             ..Config::default()
         },
         &profile(),
+        crate::archive::Application::unknown(),
     )
 }
 

@@ -1,15 +1,18 @@
 //! An instance and a device of our own, for tools and tests.
 
-use std::ffi::{CStr, CString};
+use std::any::Any;
+use std::ffi::CString;
+use std::ptr::null;
 use std::sync::Arc;
 
 use ash::{khr, vk};
 
+use super::enabling::Wishes;
 use super::messages::Messenger;
-use super::registry::REGISTRY;
 use super::setup::APPLE_SILICON;
-use super::support::{NEWEST_VERSION, Physical, extension_names};
-use super::{Device, Profile, Setup, SetupError};
+use super::support::NEWEST_VERSION;
+use super::{Device, Profile, Setup, SetupError, gpus};
+use crate::archive::Application;
 
 /// Where a Mac may have a loader, or MoltenVK without one, that the system does not search.
 const MAC_LIBRARIES: [&str; 6] = [
@@ -20,26 +23,6 @@ const MAC_LIBRARIES: [&str; 6] = [
     "/opt/homebrew/lib/libMoltenVK.dylib",
     "/usr/local/lib/libMoltenVK.dylib",
 ];
-
-/// Parts of the names of extensions that stay off: they exclude a newer one, change how every
-/// pipeline is compiled, or load libraries that no pipeline needs.
-const EXTENSIONS_OFF: &str = "AMD_negative_viewport_height AMD_shader_fragment_mask \
-    EXT_buffer_device_address NV_shading_rate_image fragment_density_map _video_ _NVX_ _present_ \
-    _display_ _diagnostic _debug_ _performance_ _fault _report _validation optical_flow low_latency \
-    anti_lag data_graph external_compute_queue descriptor_heap";
-
-/// The same for the extensions that all others for ray tracing depend on.
-const RAY_TRACING: &str = "acceleration_structure NV_ray_tracing";
-
-/// Parts of the names of features that change every pipeline's code or its key in the driver's
-/// cache. They are on only if recorded, so that a replay warms the entries that the game will use.
-const ONLY_IF_RECORDED: &str = "robustBufferAccess robustImageAccess RobustBufferAccess \
-    nullDescriptor CaptureReplay protectedMemory meshShaderQueries primitivesGeneratedQuery \
-    2DViewOf3D shaderObject maintenance8 vertexAttributeRobustness legacyVertexAttributes \
-    descriptorBufferImageLayoutIgnored";
-
-/// The same for features that some pipelines need: without a recording to follow they are on.
-const UNLESS_RECORDED_OFF: &str = "ShadingRate descriptorBuffer";
 
 /// Loads the Vulkan loader. On a Mac it also looks where Homebrew and the Vulkan SDK put it, and
 /// settles for MoltenVK by itself.
@@ -60,13 +43,19 @@ pub fn load_entry() -> Result<ash::Entry, SetupError> {
     }
 }
 
+pub(super) type OnCompile = Arc<dyn Fn(u64) -> Result<Box<dyn Any>, String> + Send + Sync>;
+
 /// How to make a device with no window, on the best GPU, with nearly all that it offers enabled.
 #[derive(Clone, Default)]
 pub struct Headless {
     /// The loader to use in place of [`load_entry`]'s.
     pub entry: Option<ash::Entry>,
-    /// The features that a game recorded as enabled, such as `robustBufferAccess`. Those that
-    /// change the code of every pipeline are on only if they are listed here.
+    /// A GPU's index in [`Device::gpus`], or a part of its name in any case. `None` takes the best.
+    pub gpu: Option<String>,
+    /// The game to stand in for. Drivers choose options by its names and versions.
+    pub application: Option<Application>,
+    /// The features that a game had on, such as `robustBufferAccess`, in place of `application`'s.
+    /// Those that change the code of every pipeline are on only if the game had them.
     pub recorded_features: Option<Vec<String>>,
     /// Leaves acceleration structures off, and all that needs them, which can save set-up time.
     pub without_ray_tracing: bool,
@@ -76,6 +65,10 @@ pub struct Headless {
     /// panic or call Vulkan.
     #[allow(clippy::type_complexity)]
     pub on_error: Option<Arc<dyn Fn(&str) + Send + Sync>>,
+    /// Is given a description's key on the worker that is about to compile it, for a tool that
+    /// supervises the driver. An error fails the pipeline with that reason. Otherwise the value is
+    /// dropped when the compile ends.
+    pub on_compile: Option<OnCompile>,
 }
 
 impl Device {
@@ -91,8 +84,8 @@ impl Headless {
         self.create_after(|_, _| ())
     }
 
-    /// As [`Self::create`], but calls `decide` once the driver is loaded, which is the slow part.
-    /// So `recorded_features` can be found meanwhile on another thread, and be set there.
+    /// As [`Self::create`], but calls `decide` once the driver is known, and before the features
+    /// and extensions are chosen.
     pub fn create_after(
         mut self,
         decide: impl FnOnce(&mut Self, &Profile),
@@ -110,15 +103,21 @@ impl Headless {
             device: None,
         };
 
-        let (physical, family) = best_gpu(setup.instance()).ok_or(SetupError::NoDriver)?;
+        let (physical, family) = gpus::choose(setup.instance(), self.gpu.as_deref())?;
         // SAFETY: the instance listed it.
         let gpu = unsafe { setup.physical(physical) };
         decide(&mut self, &Profile::of(&gpu));
         let mut names = setup.instance_names(&gpu);
-        let extensions = usable_extensions(&setup, &gpu, self.without_ray_tracing);
+        let wishes = Wishes {
+            recorded_features: self
+                .recorded_features
+                .or_else(|| self.application.as_ref().map(Application::features)),
+            without_ray_tracing: self.without_ray_tracing,
+        };
+        let extensions = wishes.extensions(&gpu, &names);
         names.add_extensions(&extensions);
         let mut features = gpu.features(&names);
-        features.retain(|feature| self.enables(feature));
+        features.retain(|feature| wishes.has_feature(feature));
 
         let queue = vk::DeviceQueueCreateInfo::default().queue_family_index(family);
         let queues = [queue.queue_priorities(&[1.0])];
@@ -133,6 +132,7 @@ impl Headless {
         let mut shared = unsafe { setup.create_shared(physical, &info)? };
         owned.device = Some(shared.raw.clone());
         shared.owned = Some(owned);
+        shared.on_compile = self.on_compile;
         Ok(shared.share())
     }
 
@@ -142,9 +142,22 @@ impl Headless {
         let version = version
             .map_err(SetupError::Instance)?
             .unwrap_or(vk::API_VERSION_1_0);
-        let application = vk::ApplicationInfo::default()
-            .application_name(c"vk-precompile")
-            .api_version(version.min(NEWEST_VERSION));
+        let game = self.application.as_ref();
+        let [name, engine] = game
+            .map_or([Some("vk-precompile"), None], |game| {
+                [game.name(), game.engine()]
+            })
+            .map(|name| CString::new(name?).ok());
+        let pointer = |name: &Option<CString>| name.as_ref().map_or(null(), |name| name.as_ptr());
+        let [application_version, engine_version] = game.map_or([0; 2], Application::versions);
+        let application = vk::ApplicationInfo {
+            p_application_name: pointer(&name),
+            application_version,
+            p_engine_name: pointer(&engine),
+            engine_version,
+            api_version: version.min(NEWEST_VERSION),
+            ..Default::default()
+        };
         let layers: Vec<_> = self.layers.iter().map(|name| name.as_ptr()).collect();
         let info = vk::InstanceCreateInfo::default().application_info(&application);
         // Recorded render passes end in the layout for presenting, which needs a swapchain's
@@ -158,82 +171,6 @@ impl Headless {
                 &wanted,
                 APPLE_SILICON,
             )
-        }
-    }
-
-    fn enables(&self, feature: &str) -> bool {
-        let only_if_recorded = has_part(feature, ONLY_IF_RECORDED);
-        match &self.recorded_features {
-            Some(recorded) if only_if_recorded || has_part(feature, UNLESS_RECORDED_OFF) => {
-                recorded.iter().any(|name| name == feature)
-            }
-            _ => !only_if_recorded,
-        }
-    }
-}
-
-fn has_part(name: &str, parts: &str) -> bool {
-    parts.split(' ').any(|part| name.contains(part))
-}
-
-/// The device that a game would take, and its queue family that draws and dispatches.
-fn best_gpu(instance: &ash::Instance) -> Option<(vk::PhysicalDevice, u32)> {
-    // SAFETY: the instance is alive, and each device is one that it listed.
-    let candidates = unsafe {
-        instance
-            .enumerate_physical_devices()
-            .ok()?
-            .into_iter()
-            .filter_map(|physical| {
-                let families = instance.get_physical_device_queue_family_properties(physical);
-                let able_to = |work| families.iter().position(|f| f.queue_flags.contains(work));
-                let family = able_to(vk::QueueFlags::GRAPHICS | vk::QueueFlags::COMPUTE)
-                    .or_else(|| able_to(vk::QueueFlags::COMPUTE))?;
-                let kind = instance
-                    .get_physical_device_properties(physical)
-                    .device_type;
-                Some((kind, physical, family as u32))
-            })
-    };
-    candidates
-        .min_by_key(|(kind, ..)| rank(*kind))
-        .map(|(_, physical, family)| (physical, family))
-}
-
-fn rank(kind: vk::PhysicalDeviceType) -> u8 {
-    match kind {
-        vk::PhysicalDeviceType::DISCRETE_GPU => 0,
-        vk::PhysicalDeviceType::INTEGRATED_GPU => 1,
-        vk::PhysicalDeviceType::CPU => 3,
-        _ => 2,
-    }
-}
-
-/// The device's extensions that the registry table knows, less any whose own needs are not met.
-fn usable_extensions<'a>(
-    setup: &Setup,
-    gpu: &'a Physical,
-    without_ray_tracing: bool,
-) -> Vec<&'a CStr> {
-    let mut usable: Vec<_> = extension_names(&gpu.extensions)
-        .filter_map(|name| {
-            let text = name
-                .to_str()
-                .ok()
-                .filter(|text| !has_part(text, EXTENSIONS_OFF))
-                .filter(|text| !(without_ray_tracing && has_part(text, RAY_TRACING)))?;
-            Some((name, *REGISTRY.extensions.get(text)?))
-        })
-        .collect();
-    loop {
-        let mut names = setup.instance_names(gpu);
-        names.add_extensions(usable.iter().map(|(name, _)| name));
-        if usable
-            .extract_if(.., |(_, needs)| !names.meet(needs))
-            .count()
-            == 0
-        {
-            return usable.into_iter().map(|(name, _)| name).collect();
         }
     }
 }
@@ -255,46 +192,6 @@ impl Drop for Owned {
             // Only now, so that it hears of objects that the device still had.
             self.messenger = Messenger::default();
             self.instance.destroy_instance(None);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn features_that_change_code_follow_the_recording() {
-        let on = |recorded: Option<&str>, feature| {
-            let recorded_features = recorded.map(|name| vec![name.to_owned()]);
-            Headless {
-                recorded_features,
-                ..Headless::default()
-            }
-            .enables(feature)
-        };
-        assert!(!on(None, "robustBufferAccess"));
-        assert!(on(Some("robustBufferAccess"), "robustBufferAccess"));
-        assert!(!on(Some("robustBufferAccess"), "robustBufferAccess2"));
-        assert!(on(None, "descriptorBuffer"));
-        assert!(!on(Some("robustBufferAccess"), "descriptorBuffer"));
-        assert!(on(Some("robustBufferAccess"), "meshShader"));
-    }
-
-    #[test]
-    fn each_listed_part_names_something() {
-        for part in EXTENSIONS_OFF.split(' ') {
-            assert!(
-                REGISTRY.extensions.keys().any(|name| name.contains(part)),
-                "{part}"
-            );
-        }
-        for part in ONLY_IF_RECORDED
-            .split(' ')
-            .chain(UNLESS_RECORDED_OFF.split(' '))
-        {
-            let mut fields = REGISTRY.feature_structures.iter().flat_map(|s| s.fields());
-            assert!(fields.any(|name| name.contains(part)), "{part}");
         }
     }
 }

@@ -12,8 +12,10 @@ pub mod apple;
 mod cache;
 mod check;
 mod device;
+mod enabling;
 mod failure;
 mod features;
+mod gpus;
 mod headless;
 mod messages;
 #[cfg(feature = "cli")]
