@@ -10,7 +10,7 @@ use super::create::{Lowering, LoweringError};
 use super::declare::structures;
 use super::key::{Hasher, Identity};
 use super::member::Member;
-use super::{Description, Graphics, Object, PipelineLayout, Stage, State, Unreadable};
+use super::{Description, Graphics, Object, PipelineLayout, Program, Stage, State, Unreadable};
 
 /// How many levels of libraries a pipeline may have below it. Games use one or two.
 pub(crate) const DEEPEST_NESTING: u8 = 8;
@@ -293,6 +293,36 @@ impl Description {
         }
         all.sort_by_key(|library| library.whole.depth);
         all
+    }
+
+    /// Its own programs, and then those of all its libraries.
+    pub(crate) fn every_program(&self) -> impl Iterator<Item = &Program> {
+        let libraries = self.all_libraries().into_iter();
+        self.programs()
+            .chain(libraries.flat_map(|it| it.programs()))
+    }
+
+    /// The same pipeline with other programs, in its libraries too. `None` if one has no substitute.
+    pub(crate) fn map_programs(
+        &self,
+        mut substitute: impl FnMut(&Program) -> Option<Program>,
+    ) -> Option<Self> {
+        let mut mapped = rustc_hash::FxHashMap::<u64, Arc<Self>>::default();
+        let mut map = |one: &Self, mapped: &rustc_hash::FxHashMap<u64, Arc<Self>>| {
+            let programs: Vec<_> = one.programs().map(&mut substitute).collect::<Option<_>>()?;
+            let libraries = one.libraries().map(|it| mapped.get(&it.key()).cloned());
+            let libraries: Vec<_> = libraries.collect::<Option<_>>()?;
+            let one = one.with_programs(&programs);
+            Some(match libraries.is_empty() {
+                true => one,
+                false => one.with_libraries(&libraries),
+            })
+        };
+        for library in self.all_libraries() {
+            let new = map(library, &mapped)?;
+            mapped.insert(library.key(), Arc::new(new));
+        }
+        map(self, &mapped)
     }
 
     /// The same pipeline with these in place of the first of its [`libraries`](Self::libraries).

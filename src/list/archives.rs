@@ -81,21 +81,30 @@ pub(super) struct Mended {
     pub new_keys: FxHashMap<u64, u64>,
 }
 
-/// Replaces both copies with all that they can still give, less the `dead`, by listing key.
+/// Replaces both copies with all that they can still give, less the dead.
+///
+/// `is_dead` takes a listing key, and gives `None` if that is not listed.
 pub(super) fn mend(
     lock: &Lock,
     copies: &[PathBuf; 2],
     host: &Application,
     origins: &Origins,
     has_old_keys: bool,
-    dead: &FxHashSet<u64>,
+    is_dead: impl Fn(u64) -> Option<bool>,
 ) -> Result<Mended, StoreError> {
     let mut mended = Mended::default();
     if !copies.iter().any(|copy| copy.exists()) {
         return Ok(mended);
     }
-    let is_alive = |it: &Description| !dead.contains(&origins.listing_key(it));
-    let (list, dropped): (Vec<_>, _) = read_both(copies)?.into_iter().partition(is_alive);
+    let list = read_both(copies)?;
+    // A library that is not listed by itself is written again with each link that stays.
+    let linked = list.iter().flat_map(Description::libraries);
+    let linked = FxHashSet::from_iter(linked.map(|library| library.key()));
+    let stays = |it: &Description| match is_dead(origins.listing_key(it)) {
+        Some(is_dead) => !is_dead,
+        None => !linked.contains(&it.key()),
+    };
+    let (list, dropped): (Vec<_>, _) = list.into_iter().partition(stays);
     let programs = dropped.iter().flat_map(Description::programs);
     mended.dropped_programs = programs.map(Program::key).collect();
     let is_current = |description: &Description| {
@@ -126,7 +135,7 @@ pub(super) fn mend(
         write(&mut writer, description)?;
         mended
             .programs
-            .extend(description.programs().map(Program::key));
+            .extend(description.every_program().map(Program::key));
     }
     writer.into_inner().flush()?;
     io::copy(&mut File::open(first.path())?, &mut second.as_file())?;
@@ -161,7 +170,9 @@ fn read_both(copies: &[PathBuf; 2]) -> Result<Vec<Description>, StoreError> {
     };
     for recorded in both.pipelines() {
         match recorded.description {
-            Ok(description) if description.programs().all(&mut is_sound) => list.push(description),
+            Ok(description) if description.every_program().all(&mut is_sound) => {
+                list.push(description)
+            }
             // Rewriting would drop what only a later version's descriptions can hold.
             Err(Unreadable::Unsupported(_)) => return Err(StoreError::Newer),
             Ok(_) | Err(Unreadable::Damaged(_)) => {}

@@ -76,8 +76,7 @@ impl List {
                 .clone(),
             None => Some(program.clone()),
         };
-        let programs: Vec<_> = description.programs().map(renew).collect::<Option<_>>()?;
-        Some(description.with_programs(&programs))
+        description.map_programs(renew)
     }
 }
 
@@ -116,6 +115,14 @@ impl Reading {
         let Some(description) = list.up_to_date(description, &mut self.renewed) else {
             return true;
         };
+        // Unless play used it by itself, the player's list has a library only for its links' sake.
+        let is_listed = || {
+            list.place_of(description.key(), Some(&description))
+                .is_some()
+        };
+        if is_own && description.is_library() && !is_listed() {
+            return true;
+        }
         if self.given.insert(description.key()) {
             return take(Read::Pipeline(description));
         }

@@ -84,7 +84,7 @@ impl ListFiles {
     /// Finds this game's place in the folder, which must come before each batch is written.
     /// `adds_programs` says that the batch has translations besides those that are queued.
     pub fn settle(&mut self, lock: &Lock, adds_programs: bool) -> Result<(), StoreError> {
-        let is_plain = |it: &Description| it.programs().all(Program::is_keyed_by_words);
+        let is_plain = |it: &Description| it.every_program().all(Program::is_keyed_by_words);
         if adds_programs
             || self.entries.iter().any(Entry::is_of_translations)
             || !self.descriptions.iter().all(is_plain)
@@ -164,7 +164,7 @@ impl ListFiles {
         let (ready, waiting): (Vec<_>, _) =
             self.descriptions.iter().cloned().partition(|description| {
                 description
-                    .programs()
+                    .every_program()
                     .all(|program| !program.is_translated() || program.kept_words().is_some())
             });
         if ready.is_empty() {
@@ -184,8 +184,10 @@ impl ListFiles {
         let has_old_keys = entries
             .iter()
             .any(|entry| matches!(entry, Entry::UsedV1(_)));
-        let (host, none) = (&self.host, &FxHashSet::default());
-        let mended = archives::mend(lock, &self.archives, host, &origins, has_old_keys, none);
+        let listed = Times::of(&entries).usage;
+        let is_dead = |key| listed.contains(key).then_some(false);
+        let (copies, host) = (&self.archives, &self.host);
+        let mended = archives::mend(lock, copies, host, &origins, has_old_keys, is_dead);
         if let Ok(mended) = &mended {
             entries.retain_mut(|entry| match *entry {
                 Entry::Translated(origin) => {
@@ -226,7 +228,10 @@ impl ListFiles {
             }
             // The archive goes first, since a description with no key would count as newly listed.
             let origins = Origins::new(&entries);
-            let mended = archives::mend(lock, &self.archives, &self.host, &origins, false, &dead)?;
+            let listed = Times::of(&entries).usage;
+            let is_dead = |key| listed.contains(key).then(|| dead.contains(&key));
+            let mended =
+                archives::mend(lock, &self.archives, &self.host, &origins, false, is_dead)?;
             let is_gone =
                 |key| mended.dropped_programs.contains(&key) && !mended.programs.contains(&key);
             entries.retain(|it| !matches!(it, Entry::Translated(origin) if is_gone(origin.key())));

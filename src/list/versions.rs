@@ -38,7 +38,7 @@ impl Origins {
 
     pub fn all_of(&self, description: &Description) -> impl Iterator<Item = Translation> {
         description
-            .programs()
+            .every_program()
             .filter_map(|program| self.of(program))
     }
 
@@ -47,8 +47,19 @@ impl Origins {
     pub fn listing_key(&self, description: &Description) -> u64 {
         match self.all_of(description).next() {
             None => description.key(),
+            Some(_) if description.libraries().next().is_some() => self.of_link(description),
             Some(_) => self.by_sources(description, description.state_key(), Program::key),
         }
+    }
+
+    /// A link's state holds its libraries' keys, so their programs are given one version for good.
+    fn of_link(&self, link: &Description) -> u64 {
+        let timeless = |program: &Program| match self.of(program) {
+            Some(origin) => Some(Program::translated(origin.source, 0, || Ok(Vec::new()))),
+            None => Some(program.clone()),
+        };
+        link.map_programs(timeless)
+            .map_or(link.key(), |it| !it.key())
     }
 
     /// The listing key that version 0.1 gave it.

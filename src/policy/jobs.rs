@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::links::{Linkage, as_seen_by_links};
 use super::list::{Millis, Place, UNEXPECTED, UNLISTED, WARM_ONLY};
 use super::queue::{Entry, Order, UNGROUPED};
 use super::{
@@ -26,7 +27,7 @@ pub(super) enum Band {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum JobPhase {
-    /// It has no cost yet, which it gets once its programs are prepared.
+    /// It has no cost yet, which it gets once its programs are prepared and its libraries built.
     Unprepared,
     Ready,
     /// It waits out a pause before its next try.
@@ -86,6 +87,8 @@ pub(super) struct Job {
     pub is_shelved: bool,
     /// How many open batches it is in.
     pub batches: u8,
+    pub is_built: bool,
+    pub linkage: Linkage,
     place: Place,
     /// Where it waits. The group and the order mean nothing without a lane.
     lane: Option<Lane>,
@@ -116,6 +119,11 @@ impl Job {
             due: UNLISTED,
             is_shelved: false,
             batches: 0,
+            is_built: false,
+            linkage: Linkage {
+                is_only_for_links: submission.is_for_link,
+                ..Linkage::default()
+            },
             place: Place::MAX,
             lane: None,
             group: UNGROUPED,
@@ -177,7 +185,8 @@ impl Job {
 
     /// The hand-off comes without it.
     pub fn is_passed_over(&self) -> bool {
-        (self.is_giant() || self.is_overdue || self.is_withheld) && self.need != Need::Title
+        (self.is_giant() || self.is_overdue || self.is_withheld || self.linkage.is_held_up)
+            && self.need != Need::Title
     }
 
     pub fn is_guess(&self) -> bool {
@@ -186,7 +195,8 @@ impl Job {
 
     pub fn is_dormant(&self) -> bool {
         let is_likely_dead_giant = self.is_giant() && self.due >= WARM_ONLY;
-        self.is_unasked && (self.is_withheld || self.is_shelved || is_likely_dead_giant)
+        let is_left = self.is_withheld || self.is_shelved || self.linkage.is_stranded;
+        self.is_unasked && (is_left || is_likely_dead_giant)
     }
 
     fn entry(&self, job: JobId) -> Entry {
@@ -212,6 +222,15 @@ impl Policy {
 
     /// The only way that a job changes, so that its lane and the tallies always follow it.
     pub(super) fn update(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
+        let job = self.job(id);
+        let before = job.linkage.is_library.then(|| as_seen_by_links(job));
+        self.edit_and_requeue(id, edit);
+        if before.is_some_and(|before| before != as_seen_by_links(self.job(id))) {
+            self.pass_up(id);
+        }
+    }
+
+    fn edit_and_requeue(&mut self, id: JobId, edit: impl FnOnce(&mut Job)) {
         let job = &mut self.jobs[id.0 as usize];
         if let Some(lane) = job.lane.take() {
             self.lanes[lane as usize].remove(job.entry(id));
@@ -322,7 +341,9 @@ impl Policy {
     pub fn admit(&mut self, mut estimate: impl FnMut(JobId) -> Estimate) {
         while let Some(id) = self.unestimated.pop_front() {
             let job = self.jobs.get(id.0 as usize);
-            if job.is_some_and(|job| job.phase == JobPhase::Unprepared && self.has_programs(job)) {
+            if job.is_some_and(|job| job.phase == JobPhase::Unprepared && self.has_programs(job))
+                && self.awaited_library(id).is_none()
+            {
                 self.admit_one(id, estimate(id));
             }
         }
@@ -373,8 +394,9 @@ impl Policy {
 
     pub(super) fn refuse(&mut self, id: JobId, why: Refusal) {
         self.stop_waiting(id);
-        self.finish(id);
+        // Before those of its links, which repeat its reason.
         self.notices.push_back(Notice::Refused(id, why));
+        self.finish(id);
     }
 
     pub(super) fn finish(&mut self, id: JobId) {
@@ -390,7 +412,13 @@ impl Policy {
     }
 
     /// The host no longer wants this pipeline. A compile in flight runs to its end first.
+    /// A library stays for as long as its links do.
     pub fn release(&mut self, id: JobId) {
+        let linkage = &mut self.jobs[id.0 as usize].linkage;
+        linkage.is_only_for_links = linkage.is_library;
+        if linkage.is_library {
+            return;
+        }
         self.update(id, |job| job.released = true);
         if self.job(id).phase == JobPhase::Running {
             return;
@@ -404,8 +432,10 @@ impl Policy {
             self.loading.members.remove(&membership);
         }
         self.notices.push_back(Notice::JobGone(id));
+        let libraries = self.libraries_of(id);
         for program in self.jobs.remove(id.0 as usize).programs {
             self.drop_user(program);
         }
+        self.unlink(id, &libraries);
     }
 }

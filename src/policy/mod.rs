@@ -19,6 +19,7 @@ mod evidence;
 mod flights;
 mod giants;
 mod jobs;
+mod links;
 mod list;
 mod loading;
 mod memory;
@@ -45,6 +46,7 @@ pub use evidence::{Activity, Death, Incident, Involved, Launch, Signal, Subject,
 use flights::Flight;
 use giants::Gate;
 use jobs::{Job, JobPhase, LANES, Lane};
+use links::Links;
 use list::List;
 pub use list::{FirstUse, Forecast, ListEntry, ListRead, Millis, Place, SceneUse, Summary, Usage};
 use loading::Loading;
@@ -87,6 +89,7 @@ pub struct Policy {
     /// The jobs that are suspects or withheld.
     in_doubt: BTreeSet<JobId>,
     memory: Memory,
+    links: Links,
     list: List,
     loading: Loading,
     tallies: Tallies,
@@ -137,6 +140,7 @@ impl Policy {
             docket: Docket::default(),
             in_doubt: BTreeSet::new(),
             memory: Memory::default(),
+            links: Links::default(),
             list: List::default(),
             loading: Loading::default(),
             tallies: Tallies::default(),
@@ -208,13 +212,17 @@ impl Policy {
         let job = self.job(id);
         let is_adopted = job.is_unasked && !submission.is_unasked;
         let need = match (job.need, need) {
+            _ if submission.is_for_link => job.need,
             (_, Need::Later) if is_adopted => Need::Later,
             (Need::Later, _) if submission.is_unasked => Need::Later,
             _ => need.min(job.need),
         };
-        if need != job.need || job.released {
+        let is_wanted_again =
+            !submission.is_for_link && (job.released || job.linkage.is_only_for_links);
+        if need != job.need || is_wanted_again {
             self.update(id, |job| {
-                (job.need, job.arrival, job.released) = (need, arrival, false)
+                (job.need, job.arrival, job.released) = (need, arrival, false);
+                job.linkage.is_only_for_links = false;
             });
             self.raise_programs_of(id);
         }
@@ -254,6 +262,11 @@ impl Policy {
             self.review_list();
         }
         (self.loading.batches.iter_mut()).for_each(|(_, batch)| batch.is_sealed = true);
+    }
+
+    /// False once it has been released, although [`Notice::JobGone`] may still be on its way.
+    pub fn has_job(&self, id: JobId) -> bool {
+        self.jobs.contains(id.0 as usize)
     }
 
     /// Whether the host is still submitting its start.

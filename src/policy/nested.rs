@@ -39,6 +39,11 @@ impl Policy {
             .programs
             .iter()
             .find(|&&id| self.program(id).phase == ProgramPhase::Queued);
+        if let (None, JobPhase::Unprepared) = (queued, job.phase)
+            && let Some(library) = self.awaited_library(id)
+        {
+            return self.need_within(worker, library, now);
+        }
         let work = match job.phase {
             JobPhase::Ready => Some(Work::Compile(id)),
             JobPhase::Unprepared => queued.map(|&id| Work::Prepare(id)),
@@ -73,6 +78,11 @@ impl Policy {
             let Some(job) = self.jobs.get(id.0 as usize) else {
                 continue;
             };
+            for library in self.libraries_of(id) {
+                if !awaited.contains(&library) {
+                    awaited.push(library);
+                }
+            }
             for task in self.in_flight() {
                 let needed = match task.work {
                     Work::Compile(running) => running == id,

@@ -105,6 +105,7 @@ impl Policy {
         if !flight.is_giant() {
             (self.tallies).calibrate(self.job(id).seconds, took.div_f32(crowding.max(1.0)));
         }
+        self.jobs[id.0 as usize].is_built = true;
         let was_full = self.is_disk_cache_full();
         for program in &self.jobs[id.0 as usize].programs {
             let is_sound = &mut self.programs[program.0 as usize].is_sound;

@@ -168,7 +168,9 @@ impl Policy {
         }
     }
 
+    /// Passes on how soon the job is needed, to its programs and its libraries.
     pub(super) fn raise_programs_of(&mut self, id: JobId) {
+        self.pass_down(id);
         let job = self.job(id);
         if job.phase == JobPhase::Unprepared
             && (self.rules.builds_ahead || job.urgency != Urgency::Nobody)

@@ -79,6 +79,8 @@ pub struct Submission {
     pub is_unasked: bool,
     /// Its entry in the lists. Our own work that is no guess gets one if it has none.
     pub place: Option<Place>,
+    /// It is submitted only because a link needs it, and goes when its last link does.
+    pub is_for_link: bool,
 }
 
 /// What is expected of one pipeline's compile.
@@ -206,6 +208,8 @@ pub enum Fate {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Refusal {
     Unprepared(ProgramId),
+    /// This library of the link failed.
+    Library(JobId),
     SetAside(Cause),
 }
 

@@ -22,6 +22,13 @@ pub(super) struct Compile {
     pub slot: Arc<Slot>,
     /// For each of the recipe's programs, the equal one that was prepared.
     pub prepared: Vec<Option<Program>>,
+    /// The pipelines that it links. Each share must go back through [`Factory::let_go`].
+    ///
+    /// [`Factory::let_go`]: super::factory::Factory::let_go
+    pub libraries: Vec<Arc<Created>>,
+    /// Its own copies of its libraries' translated programs, each with the one that was prepared.
+    /// The list needs their words.
+    pub translations: Vec<(Program, Program)>,
     pub code_estimate: CodeEstimate,
     /// `None` if there is no journal.
     pub witness: Option<Witness>,
@@ -49,7 +56,8 @@ impl Worker {
                 let _ = self.control(compile);
             }
         })?;
-        if self.shared.config.keep_pipelines {
+        let is_library = (compile.slot.recipe.description()).is_some_and(|own| own.is_library());
+        if self.shared.config.keep_pipelines || is_library {
             return Ok(Some(created));
         }
         self.factory.destroy(created);
@@ -78,7 +86,15 @@ impl Worker {
         let uses_archives = factory.archives.are_on() && !task.from_scratch;
         let created = saved::timed(shared, task, compile, || {
             let detours = self.detours.get();
-            let create = || factory.create(recipe, &code, raw(&lent.cache), uses_archives);
+            let create = || {
+                factory.create(
+                    recipe,
+                    &code,
+                    &compile.libraries,
+                    raw(&lent.cache),
+                    uses_archives,
+                )
+            };
             let created = shared.saved.store.journaled(witness, create);
             let is_own_time = created.is_ok() && self.detours.get() == detours;
             (created, is_own_time)
@@ -92,6 +108,10 @@ impl Worker {
     }
 
     fn fetch_code(&self, task: &Task, compile: &Compile) -> Result<Code, BuildError> {
+        for (own, prepared) in &compile.translations {
+            // Its library is built, so a failure here only keeps the link off the list.
+            let _ = code::fetch(&self.shared.saved.store, own, prepared, false);
+        }
         // Only the host's programs have translators.
         let from_scratch = task.from_scratch && !task.is_unasked;
         let fetch = |(own, prepared): (Option<&Program>, &Option<Program>)| {
@@ -123,7 +143,7 @@ impl Worker {
         };
         let result = shared.saved.store.journaled(witness, || {
             let cache = factory.device.create_cache(&[], true).ok().map(Arc::new);
-            let created = factory.create(&recipe, &code, raw(&cache), false)?;
+            let created = factory.create(&recipe, &code, &[], raw(&cache), false)?;
             factory.destroy(created);
             Ok::<_, BuildError>(())
         });

@@ -24,8 +24,8 @@ pub(super) struct Factory {
 }
 
 pub(super) enum Created {
-    /// With the libraries that were built for it, which must outlive it.
-    Described(Built, Vec<Created>),
+    /// With its libraries, which must outlive it.
+    Described(Built, Box<[Arc<Created>]>),
     ByClosure(vk::Pipeline),
 }
 
@@ -70,10 +70,10 @@ impl BuildError {
 }
 
 /// A pipeline whose handles have outlived the precompiler. Dropping it destroys the pipeline.
-pub(super) struct Orphan(Option<Created>, Arc<Factory>);
+pub(super) struct Orphan(Option<Arc<Created>>, Arc<Factory>);
 
 impl Orphan {
-    pub fn new(created: Created, factory: Arc<Factory>) -> Self {
+    pub fn new(created: Arc<Created>, factory: Arc<Factory>) -> Self {
         Self(Some(created), factory)
     }
 }
@@ -81,7 +81,7 @@ impl Orphan {
 impl Drop for Orphan {
     fn drop(&mut self) {
         if let Some(created) = self.0.take() {
-            self.1.destroy(created);
+            self.1.let_go(created);
         }
     }
 }
@@ -136,56 +136,23 @@ impl Factory {
     }
 
     /// Builds a link's libraries in place, and then the link.
+    /// `libraries` has the pipeline of each of the description's libraries.
     pub fn create(
         &self,
         recipe: &Recipe,
         code: &Code,
+        libraries: &[Arc<Created>],
         cache: vk::PipelineCache,
         use_archives: bool,
     ) -> Result<Created, BuildError> {
-        let mut libraries = Vec::new();
-        let mut named = recipe
-            .description()
-            .into_iter()
-            .flat_map(|it| it.libraries());
-        let built = named.try_for_each(|library| {
-            let recipe = Recipe::Described(library.clone());
-            let code = recipe
-                .programs()
-                .map(|it| it.map(|it| it.words()).transpose());
-            let code = code.collect::<Result<_, _>>();
-            let code =
-                code.map_err(|reason| BuildError::permanent(FailureKind::Program, reason))?;
-            self.check(&recipe, &code, Scrutiny::CrashesOnly)?;
-            libraries.push(self.create(&recipe, &code, cache, use_archives)?);
-            Ok(())
-        });
-        let handles = Vec::from_iter(libraries.iter().map(Created::pipeline));
-        match built.and_then(|()| self.create_one(recipe, code, &handles, cache, use_archives)) {
-            Ok(Created::Described(built, _)) => Ok(Created::Described(built, libraries)),
-            other => {
-                libraries.into_iter().for_each(|it| self.destroy(it));
-                other
-            }
-        }
-    }
-
-    /// `libraries` has the pipeline of each of the description's libraries.
-    fn create_one(
-        &self,
-        recipe: &Recipe,
-        code: &Code,
-        libraries: &[vk::Pipeline],
-        cache: vk::PipelineCache,
-        use_archives: bool,
-    ) -> Result<Created, BuildError> {
+        let handles = Vec::from_iter(libraries.iter().map(|library| library.pipeline()));
         let create = || match recipe {
             // SAFETY: the cache, the objects and the libraries are this device's, the libraries are
             // kept with the result, and the code was checked.
             Recipe::Described(description) => unsafe {
                 description
-                    .create(self.device.raw(), &self.objects, cache, code, libraries)
-                    .map(|built| Created::Described(built, Vec::new()))
+                    .create(self.device.raw(), &self.objects, cache, code, &handles)
+                    .map(|built| Created::Described(built, libraries.into()))
             },
             Recipe::Closure(closure) => {
                 // Only a shutdown takes it from a compile that has started.
@@ -208,6 +175,13 @@ impl Factory {
         }
     }
 
+    /// Destroys it, unless a link or the table still has a share in it.
+    pub fn let_go(&self, shared: Arc<Created>) {
+        Arc::into_inner(shared)
+            .into_iter()
+            .for_each(|last| self.destroy(last));
+    }
+
     pub fn destroy(&self, created: Created) {
         let device = self.device.raw();
         // SAFETY: it was made on this device and is ours alone. The host has dropped its handles or
@@ -216,7 +190,7 @@ impl Factory {
             match created {
                 Created::Described(built, libraries) => {
                     built.destroy(device, &self.objects);
-                    libraries.into_iter().for_each(|it| self.destroy(it));
+                    libraries.into_iter().for_each(|it| self.let_go(it));
                 }
                 Created::ByClosure(pipeline) => device.destroy_pipeline(pipeline, None),
             }

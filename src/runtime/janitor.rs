@@ -17,7 +17,7 @@ use crate::description::Program;
 const GATHERING: Duration = Duration::from_millis(1);
 
 pub(super) enum Chore {
-    Destroy(Created),
+    Destroy(Arc<Created>),
     DropJob(JobEntry),
     DropClosure(Arc<Create>),
     DropProgram(Program),
@@ -33,10 +33,10 @@ pub(super) fn run(shared: &Shared, factory: &Factory, chores: channel::Receiver<
     };
     while let Ok(chore) = chores.try_recv().or_else(|_| after_a_burst()) {
         match chore {
-            Chore::Destroy(created) => factory.destroy(created),
+            Chore::Destroy(created) => factory.let_go(created),
             Chore::DropJob(mut entry) => {
                 if let Some(created) = entry.created.take() {
-                    factory.destroy(*created);
+                    factory.let_go(created);
                 }
                 drop_job(entry);
             }
@@ -59,7 +59,7 @@ fn clear_out(shared: &Shared, factory: &Factory, table: Table) {
     table.unproven_copies.into_values().for_each(discard);
     // A closure in flight may be building on a pipeline that it asked for.
     shared.wait_for_flights(&mut shared.state.lock(), Duration::MAX);
-    (built.into_iter()).for_each(|created| factory.destroy(*created));
+    (built.into_iter()).for_each(|created| factory.let_go(created));
 }
 
 fn drop_job(entry: JobEntry) {

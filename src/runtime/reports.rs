@@ -1,5 +1,7 @@
 //! Results and notices: each is recorded, and named in one log line.
 
+use std::sync::Arc;
+
 use super::factory::{BuildError, Created};
 use super::failure::{Failure, FailureKind};
 use super::janitor::Chore;
@@ -89,7 +91,7 @@ impl State {
                 if let Some(created) = &created {
                     slot.publish(created.pipeline(), created.layout());
                 }
-                entry.created = created.map(Box::new);
+                entry.created = created.map(Arc::new);
                 shared.counters.built.add_one();
                 if slot.origin == Origin::Guess {
                     shared.counters.predicted_built.add_one();
@@ -199,9 +201,9 @@ impl State {
             ),
             Notice::Evicted(id) => {
                 if let Some(entry) = self.table.jobs.get_mut(id.0) {
-                    entry.slot = std::sync::Arc::new(entry.slot.unbuilt());
+                    entry.slot = Arc::new(entry.slot.unbuilt());
                     if let Some(created) = entry.created.take() {
-                        self.leave_to_janitor(Chore::Destroy(*created));
+                        self.leave_to_janitor(Chore::Destroy(created));
                     }
                 }
             }
@@ -214,7 +216,16 @@ impl State {
                 };
                 shared.info(format!("giants may start: {cause}"));
             }
-            Notice::Refused(id, refusal) => self.settle(shared, id, Some(self.explain(refusal))),
+            Notice::Refused(id, refusal) => {
+                self.settle(shared, id, Some(self.explain(refusal)));
+                // A library that gets new tries when it is submitted again gives them to its links.
+                if let Refusal::Library(library) = refusal
+                    && let Some(entry) = self.table.jobs.get(library.0)
+                    && self.table.jobs.find(entry.slot.recipe.key()) != Some(library.0)
+                {
+                    self.forget_failure(id);
+                }
+            }
             Notice::Withheld(id) => shared.info(format!(
                 "listed pipeline {:?} met trouble at an earlier start, so it waits to be submitted",
                 label(Work::Compile(id))
@@ -291,6 +302,13 @@ impl State {
                 FailureKind::Program,
                 format!("{}: {}", label(id), self.table.why_unprepared(id)),
             ),
+            Refusal::Library(id) => {
+                let slot = self.table.jobs.get(id.0).map(|entry| &entry.slot);
+                let failure = slot.and_then(|slot| slot.failure().cloned());
+                let failure = failure.unwrap_or_else(Failure::shut_down);
+                let label = self.table.label(Work::Compile(id));
+                Failure::new(failure.kind(), format!("its library {label}: {failure}"))
+            }
             Refusal::SetAside(cause) => {
                 let deed = match cause {
                     Cause::KilledService => "killed the compiler service on every try",

@@ -100,7 +100,7 @@ impl Request {
         Self::new(Recipe::Closure(Arc::new(closure)))
     }
 
-    fn new(recipe: Recipe) -> Self {
+    pub(super) fn new(recipe: Recipe) -> Self {
         Self {
             recipe,
             name: None,

@@ -91,7 +91,10 @@ impl Slot {
             _ => origin,
         };
         let mut slot = Self::new(self.job, self.frame, request, origin);
-        let has = |quality: fn(&Program) -> bool| request.recipe.programs().flatten().any(quality);
+        let has = |quality: fn(&Program) -> bool| match request.recipe.description() {
+            Some(description) => description.every_program().any(quality),
+            None => request.recipe.programs().flatten().any(quality),
+        };
         if has(Program::is_translated) {
             if let Recipe::Described(ours) = &self.recipe {
                 slot.translated = Some(ours.clone());

@@ -12,7 +12,7 @@ use super::factory::Orphan;
 use super::failure::Failure;
 use super::janitor::Chore;
 use super::locked::Outbox;
-use super::request::Request;
+use super::request::{Recipe, Request};
 use super::saved;
 use super::shared::Shared;
 use super::slot::{BEFORE_PLAY, Origin, Slot};
@@ -20,7 +20,7 @@ use super::sync::{Condvar, channel, thread};
 use super::table::{JobEntry, ProgramEntry, Table};
 use super::timekeeper::Message;
 use super::worker::{Assignment, Materials};
-use crate::description::Program;
+use crate::description::{Description, Program};
 use crate::policy::{
     JobId, Notice, Place, PlayClock, Policy, ProgramId, Submission, Task, Time, Urgency, Work,
 };
@@ -86,14 +86,56 @@ impl State {
             other => other,
         };
         let submission = Submission {
-            key: request.recipe.key(),
-            is_fleeting: (request.recipe.description()).is_some_and(|own| !own.is_recordable()),
             need: request.need,
             is_unasked: origin.is_unasked(),
             place,
+            ..Submission::default()
+        };
+        let libraries = self.submit_libraries(shared, request, origin, submission);
+        let slot = self.find_or_queue(shared, request, origin, submission);
+        (libraries.into_iter()).for_each(|library| self.policy.release_if_unlinked(library));
+        let handles = slot.handles.fetch_add(u32::from(!pin), Acquire);
+        slot.pinned.store(pin && handles == 0, Relaxed);
+        self.step(shared, shared.now());
+        slot
+    }
+
+    /// Each library of a link is a job of its own, which other links and the host may share.
+    fn submit_libraries(
+        &mut self,
+        shared: &Shared,
+        link: &Request,
+        origin: Origin,
+        submission: Submission,
+    ) -> Vec<JobId> {
+        let libraries = link.recipe.description().map(Description::all_libraries);
+        let submission = Submission {
+            place: None,
+            is_for_link: true,
+            ..submission
+        };
+        let submit = |library: &Arc<Description>| {
+            let mut request = Request::new(Recipe::Described(library.clone()));
+            self.find_or_queue(shared, &mut request, origin, submission)
+                .job
+        };
+        libraries.into_iter().flatten().map(submit).collect()
+    }
+
+    fn find_or_queue(
+        &mut self,
+        shared: &Shared,
+        request: &mut Request,
+        origin: Origin,
+        submission: Submission,
+    ) -> Arc<Slot> {
+        let submission = Submission {
+            key: request.recipe.key(),
+            is_fleeting: (request.recipe.description()).is_some_and(|own| !own.is_recordable()),
+            ..submission
         };
         let known = self.table.jobs.find(submission.key);
-        let slot = if let Some(entry) = known.and_then(|id| self.table.jobs.get_mut(id)) {
+        if let Some(entry) = known.and_then(|id| self.table.jobs.get_mut(id)) {
             let is_adopted = entry.slot.origin.is_unasked() && !origin.is_unasked();
             if is_adopted {
                 entry.slot = Arc::new(entry.slot.adopted_by(request, origin));
@@ -111,6 +153,10 @@ impl State {
         } else {
             let programs = self.program_ids(request, origin);
             let job = self.policy.submit(&programs, submission);
+            let libraries = self.table.libraries_of(&request.recipe);
+            if !libraries.is_empty() {
+                self.policy.link(job, &libraries);
+            }
             let frame = match self.policy.is_handed_off() {
                 true => shared.frame.load(Relaxed),
                 false => BEFORE_PLAY,
@@ -122,11 +168,7 @@ impl State {
             };
             self.table.jobs.insert(job.0, submission.key, entry);
             slot
-        };
-        let handles = slot.handles.fetch_add(u32::from(!pin), Acquire);
-        slot.pinned.store(pin && handles == 0, Relaxed);
-        self.step(shared, shared.now());
-        slot
+        }
     }
 
     pub fn prepare(&mut self, shared: &Shared, program: &Program) {
@@ -211,7 +253,7 @@ impl State {
         };
         self.table.jobs.unlist(id.0, slot.recipe.key());
         slot.pinned.store(false, Relaxed);
-        if slot.handles.load(Acquire) == 0 {
+        if slot.handles.load(Acquire) == 0 && self.policy.has_job(id) {
             self.policy.release(id);
         }
     }
@@ -270,7 +312,16 @@ impl State {
                 let prepared = |program: Option<&Program>| {
                     Some(self.table.prepared(program?)?.program.clone())
                 };
+                let libraries = self.table.libraries_of(&slot.recipe);
+                let built = |id: &JobId| self.table.jobs.get(id.0)?.created.clone();
+                let link = slot.recipe.description().filter(|_| !libraries.is_empty());
+                let translated = (link.into_iter().flat_map(Description::every_program))
+                    .filter(|own| own.is_translated());
                 Materials::Pipeline(Compile {
+                    libraries: libraries.iter().filter_map(built).collect(),
+                    translations: translated
+                        .filter_map(|own| Some((own.clone(), prepared(Some(own))?)))
+                        .collect(),
                     prepared: slot.recipe.programs().map(prepared).collect(),
                     code_estimate: self.table.code_estimate(id, shared.profile.compiler),
                     witness: (shared.saved.store.is_saving())
@@ -298,7 +349,7 @@ impl State {
             {
                 (self.orphans).insert(
                     Arc::as_ptr(&entry.slot).addr(),
-                    Orphan::new(*created, factory),
+                    Orphan::new(created, factory),
                 );
             }
         }

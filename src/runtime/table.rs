@@ -6,9 +6,10 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::factory::Created;
+use super::request::Recipe;
 use super::slot::Slot;
 use crate::cost::{Analysis, Compiler};
-use crate::description::Program;
+use crate::description::{Description, Program, Stage};
 use crate::policy::{JobId, ProgramId, Work, growth};
 
 /// What the programs that we can see say of a pipeline's compile.
@@ -23,7 +24,7 @@ pub(super) struct CodeEstimate {
 
 pub(super) struct JobEntry {
     pub slot: Arc<Slot>,
-    pub created: Option<Box<Created>>,
+    pub created: Option<Arc<Created>>,
 }
 
 pub(super) struct ProgramEntry {
@@ -124,20 +125,41 @@ impl Table {
         self.programs.get(self.programs.find(program.key())?)
     }
 
+    /// The jobs of the libraries that the recipe links directly, in order.
+    pub fn libraries_of(&self, recipe: &Recipe) -> Vec<JobId> {
+        let libraries = recipe
+            .description()
+            .into_iter()
+            .flat_map(Description::libraries);
+        let jobs = libraries.filter_map(|library| self.jobs.find(library.key()));
+        jobs.map(JobId).collect()
+    }
+
     pub fn code_estimate(&self, id: JobId, compiler: Compiler) -> CodeEstimate {
         let mut code_estimate = CodeEstimate::default();
         let Some(job) = self.jobs.get(id.0) else {
             return code_estimate;
         };
-        for (stage, program) in job.slot.recipe.programs().enumerate() {
+        let (recipe, own) = (&job.slot.recipe, job.slot.recipe.description());
+        // An optimized link compiles its libraries' stages again.
+        let linked = own.filter(|own| own.is_optimized_link());
+        let libraries = linked.map(Description::all_libraries).unwrap_or_default();
+        let stages = own.into_iter().chain(libraries.into_iter().map(|it| &**it));
+        let stages = stages
+            .flat_map(Description::stages)
+            .map(|it| (it.program(), Some(it)));
+        let of_closure = recipe
+            .programs()
+            .filter(|_| own.is_none())
+            .map(|it| (it, None));
+        for (program, stage) in stages.chain(of_closure) {
             let entry = program.and_then(|program| self.prepared(program));
             let Some((program, Some(Ok(analysis)))) =
                 entry.map(|entry| (&entry.program, &entry.analysis))
             else {
                 continue;
             };
-            let description = (job.slot.recipe.description()).filter(|_| analysis.is_specialized());
-            let constants = description.map(|description| description.stages()[stage].constants());
+            let constants = (stage.filter(|_| analysis.is_specialized())).map(Stage::constants);
             code_estimate.seconds += analysis.seconds_on(compiler, &constants.unwrap_or_default());
             code_estimate.family = code_estimate.family.wrapping_add(program.key());
             code_estimate.is_specialized |= analysis.is_specialized();

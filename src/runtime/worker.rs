@@ -144,7 +144,9 @@ fn deliver(shared: &Shared, factory: &Factory, task: &Task, report: Report) {
     match unwanted {
         None => {}
         // Destroying can block, and other workers' results may be queued behind this one.
-        Some(created) if !shared.is_closed() => state.leave_to_janitor(Chore::Destroy(created)),
+        Some(created) if !shared.is_closed() => {
+            state.leave_to_janitor(Chore::Destroy(created.into()))
+        }
         Some(created) => {
             drop(state);
             factory.destroy(created);
@@ -216,6 +218,10 @@ impl Worker {
                 Report::Compiled(contain(|| self.compile(&task, compile)).unwrap_or_else(panicked))
             }
         };
+        let mut materials = materials;
+        if let Materials::Pipeline(compile) = &mut materials {
+            (compile.libraries.drain(..)).for_each(|library| self.factory.let_go(library));
+        }
         // The table still shares them now, so their destructors do not run on this worker.
         let _ = contain(|| drop(materials));
         if let Some((trace, span)) = span {

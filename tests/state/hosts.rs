@@ -40,8 +40,10 @@ impl Game {
         let compiled = Arc::new(Mutex::new(Vec::new()));
         let seen = compiled.clone();
         let mock = Arc::new(MockDriver::new(Model::new(persona).faults(move |call| {
-            seen.lock().unwrap().push(call.programs[0]);
-            compile(call.programs[0])
+            // A link has no programs of its own.
+            let first = *call.programs.first()?;
+            seen.lock().unwrap().push(first);
+            compile(first)
         })));
         Self {
             precompiler: Precompiler::new(mock.device(), config).unwrap(),

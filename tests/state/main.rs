@@ -8,6 +8,7 @@ mod exiting;
 mod hosts;
 mod learning;
 mod life;
+mod links;
 mod lists;
 mod on_real_driver;
 mod own_work;

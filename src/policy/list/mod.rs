@@ -95,10 +95,12 @@ impl Policy {
         let known = self.job(id).place().or(submission.place);
         let list = &mut self.list;
         let place = known.or_else(|| {
-            let is_listed = submission.is_unasked && submission.need != Need::Predicted;
+            let is_listed = submission.is_unasked
+                && submission.need != Need::Predicted
+                && !submission.is_for_link;
             is_listed.then(|| list.forecast.append(is_all_due))
         });
-        let is_evidence = is_new_to_host && !submission.is_fleeting;
+        let is_evidence = is_new_to_host && !submission.is_fleeting && !submission.is_for_link;
         list.submitted += usize::from(is_evidence);
         let is_own = self.jobs[id.0 as usize].is_unasked;
         let Some((place, entry)) =
@@ -157,6 +159,7 @@ impl Policy {
                 self.reschedule(place as Place, due);
             }
         }
+        self.reconsider_libraries();
         self.reconsider_preparations();
     }
 
@@ -194,8 +197,9 @@ impl Policy {
             return;
         }
         missing.sort_unstable();
-        let is_heir =
-            |job: &Job| !job.is_unasked && job.need == Need::Unlisted && !job.is_expected();
+        let is_heir = |job: &Job| {
+            job.is_hosts_unlisted() && !job.is_expected() && !job.linkage.is_only_for_links
+        };
         let heirs = self.jobs.iter().filter(|(_, job)| is_heir(job));
         let mut heirs =
             Vec::from_iter(heirs.map(|(id, job)| (job.place().is_some(), job.arrival, id)));
@@ -208,6 +212,7 @@ impl Policy {
                 None => self.set_due(heir, due),
             }
         }
+        self.reconsider_libraries();
         self.reconsider_preparations();
     }
 

@@ -7,7 +7,9 @@ use crate::policy::{Attempt, JobId, Notice, Policy, Time};
 impl Policy {
     /// Our own work was built. Past the budget, what is least likely to be needed soon is destroyed.
     pub(in crate::policy) fn keep_unclaimed(&mut self, id: JobId, now: Time) {
-        let Some(budget) = self.rules.unclaimed else {
+        // A library goes with the last of its links.
+        let is_library = self.job(id).linkage.is_library;
+        let Some(budget) = self.rules.unclaimed.filter(|_| !is_library) else {
             return;
         };
         let due = self.job(id).due;
@@ -38,10 +40,31 @@ impl Policy {
             entry.evictions = entry.evictions.saturating_add(1);
         }
         self.update(id, |job| {
-            (job.phase, job.attempt) = (JobPhase::Ready, Attempt::First);
+            job.phase = match job.linkage.is_link {
+                true => JobPhase::Unprepared,
+                false => JobPhase::Ready,
+            };
+            (job.attempt, job.is_built) = (Attempt::First, false);
             (job.due, job.is_shelved) = (UNLISTED, true);
         });
         self.notices.push_back(Notice::Evicted(id));
+        for library in self.libraries_of(id) {
+            let is_idle = |&link: &JobId| {
+                let link = self.job(link);
+                matches!(link.phase, JobPhase::Unprepared | JobPhase::Ready)
+                    && link.is_unasked
+                    && link.is_shelved
+            };
+            let job = self.job(library);
+            let links = self.links_of(library);
+            if job.is_built && job.is_unasked && links.iter().all(is_idle) {
+                for link in links {
+                    self.update(link, |link| link.phase = JobPhase::Unprepared);
+                }
+                self.evict(library);
+            }
+        }
+        self.review_link(id);
     }
 
     /// Such a cache drops its oldest programs, which are those that we expected soonest.

@@ -141,6 +141,10 @@ impl Usage {
         &self.entries
     }
 
+    pub fn contains(&self, key: u64) -> bool {
+        self.places.contains_key(&key)
+    }
+
     pub fn scenes(&self) -> impl Iterator<Item = SceneUse> {
         (self.scenes.iter()).map(|(&(scene, key), &at)| SceneUse { scene, key, at })
     }

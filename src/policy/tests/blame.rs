@@ -8,6 +8,7 @@ const LISTED: Submission = Submission {
     need: Need::Listed,
     is_unasked: true,
     place: None,
+    is_for_link: false,
 };
 const HOSTS: Submission = Submission {
     is_unasked: false,

@@ -5,6 +5,7 @@ mod blame;
 mod docket;
 mod failures;
 mod giants;
+mod links;
 mod list;
 mod loading;
 mod memory;

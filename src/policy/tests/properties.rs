@@ -98,11 +98,42 @@ impl Game {
             deaths @ 1..3 => self.rig.suspect(submission.key, deaths, self.rng.u8(..2)),
             _ => {}
         }
+        // The runtime submits a link's libraries in the same way, which has the host adopt ours.
+        let is_usable =
+            |&job: &JobId| submission.is_unasked || !self.rig.policy.job(job).linkage.is_link;
+        let usable = Vec::from_iter(self.held.iter().copied().filter(is_usable));
+        let libraries = (0..self.rng.usize(..12).saturating_sub(8))
+            .filter_map(|_| self.rng.choice(usable.iter().copied()));
+        let libraries = Vec::from_iter(BTreeSet::from_iter(libraries));
+        for &library in &libraries {
+            let for_link = Submission {
+                is_for_link: true,
+                place: None,
+                ..submission
+            };
+            self.rig.policy.resubmit(library, for_link);
+        }
         let job = self.rig.submit_as(&programs, submission, self.rng.f32());
+        if !libraries.is_empty() {
+            self.rig.policy.link(job, &libraries);
+        }
         self.held.insert(job);
         self.unsettled.insert(job);
         if need == Need::Predicted || submission.is_unasked {
             self.optional.insert(job);
+        }
+    }
+
+    fn adopt(&mut self, job: JobId, need: Need) {
+        let mut all = vec![(job, false)];
+        while let Some((job, is_for_link)) = all.pop() {
+            let policy = &mut self.rig.policy;
+            all.extend(policy.libraries_of(job).into_iter().map(|it| (it, true)));
+            let submission = Submission {
+                is_for_link,
+                ..asked(need)
+            };
+            policy.resubmit(job, submission);
         }
     }
 
@@ -153,7 +184,7 @@ impl Game {
             (0..14, _) => self.submit(),
             (14..16, Some(job)) => {
                 // Only the host's handle can ask.
-                self.rig.policy.resubmit(job, asked(Need::Predicted));
+                self.adopt(job, Need::Predicted);
                 self.rig.policy.ask(
                     job,
                     if self.rng.bool() {
@@ -167,10 +198,10 @@ impl Game {
             (16, Some(job)) => {
                 self.rig.policy.release(job);
                 self.held.remove(&job);
-                self.unsettled.remove(&job);
+                self.optional.insert(job);
             }
             (17, Some(job)) => {
-                self.rig.policy.resubmit(job, asked(Need::Unlisted));
+                self.adopt(job, Need::Unlisted);
                 self.optional.remove(&job);
             }
             (18, _) if self.rng.u8(..4) == 0 => self.rig.policy.present(self.rig.now),
@@ -194,6 +225,9 @@ impl Game {
             match notice {
                 Notice::Refused(job, _) => assert!(self.unsettled.remove(&job)),
                 Notice::Evicted(job) => assert!(self.unsettled.insert(job)),
+                Notice::JobGone(job) => {
+                    _ = (self.unsettled.remove(&job), self.optional.remove(&job))
+                }
                 Notice::ProgramGone(program) => assert!(self.programs.remove(&program).is_some()),
                 _ => {}
             }
