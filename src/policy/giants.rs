@@ -134,7 +134,8 @@ impl Policy {
         if job.is_giant() && self.is_holding_giants() && !starts_early {
             return Some(Wait::FirstFrame);
         }
-        let can_wait = job.urgency == Urgency::Nobody && self.is_play_waiting(now);
+        let can_wait =
+            job.is_giant() && job.urgency == Urgency::Nobody && self.is_play_waiting(now);
         if (self.title_has_priority() || can_wait) && !starts_early {
             return Some(Wait::HandOff);
         }

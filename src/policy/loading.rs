@@ -84,10 +84,10 @@ impl Policy {
 
     /// Whether a loading screen may wait for the job, if it is an ordinary one.
     pub(super) fn is_awaited(&self, job: &Job) -> bool {
-        let for_the_title = || job.is_marked() || (!self.has_list() && job.is_hosts_unlisted());
+        let is_unlisted_awaited = || !self.is_handed_off() && !self.has_list();
         job.is_in_a_batch()
-            || (job.is_expected() && self.is_loading())
-            || (!self.is_handed_off() && for_the_title())
+            || ((job.is_marked() || job.is_expected()) && self.is_loading())
+            || (job.is_hosts_unlisted() && is_unlisted_awaited())
     }
 
     /// Whether the work runs at low priority.
