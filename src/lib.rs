@@ -15,15 +15,15 @@
 //! all that the title needs is built, and [`Precompiler::wait_for_handoff`] waits for it. The rest
 //! is built during play, at low priority. A draw calls [`Pipeline::try_get`], and is skipped if the
 //! pipeline is not ready. A dispatch calls [`Pipeline::get`], which blocks while that compile goes
-//! ahead of everything else.
+//! ahead of everything else. A [`Batch`] is a loading screen after the title.
 //!
 //! A *giant* is a pipeline whose compile may take minutes and gigabytes. The hand-off does not wait
 //! for one unless it is marked [`Need::Title`], and giants start only while workers and memory are
 //! left for other work.
 //!
-//! With a [state folder](Config::state_dir), a start remembers which pipelines play used,
+//! With a [state folder](Config::state_dir), a start remembers which pipelines play used and when,
 //! translated programs, compile times, the driver's cache, and what was in flight at a crash. The
-//! next start builds the used pipelines first, and hands off when they are ready. What is
+//! next start builds those in turn, and hands off once it can stay ahead of play. What is
 //! remembered may reorder or withhold work that the host never asked for. It fails a host's request
 //! only on proof, and that [`Verdict`] lapses.
 //!
