@@ -64,6 +64,7 @@ impl List {
         files: Option<&ListFiles>,
         seeds: &[PathBuf],
         programs: Arc<Programs>,
+        game: u64,
     ) -> Self {
         let mut seeds = Seeds::open(seeds);
         let home = files.map(|files| files.home.clone());
@@ -79,7 +80,7 @@ impl List {
         let (own, needs_mending) = files.map(|files| files.keys.load()).unwrap_or_default();
         let times = Times::of(&own);
         let (last_start, is_worth_saving) = (times.start, times.is_worth_saving());
-        let (forecast, places) = Forecast::new(times.usage, &seeds.usage);
+        let (forecast, places) = Forecast::new(times.usage, &seeds.usage, game);
         // The player's entries come last, so that they overrule a seed's translator versions.
         let entries = || seeds.entries.iter().chain(&own);
         let origins = Origins::new(entries());

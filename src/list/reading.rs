@@ -82,7 +82,9 @@ impl List {
 
 #[derive(Default)]
 struct Reading {
+    /// The keys so far, and those of them that were in the player's list.
     given: FxHashSet<u64>,
+    own: FxHashSet<u64>,
     renewed: FxHashMap<Translation, Option<Program>>,
     needs_rewrite: bool,
     /// Of the seeds and of the player's list: how many were unreadable, and why the first was.
@@ -123,12 +125,9 @@ impl Reading {
         if is_own && description.is_library() && !is_listed() {
             return true;
         }
-        if self.given.insert(description.key()) {
-            return take(Read::Pipeline(description));
-        }
         // Play has recorded it again since the translator changed.
-        self.needs_rewrite |= is_own;
-        true
+        self.needs_rewrite |= is_own && !self.own.insert(description.key());
+        !self.given.insert(description.key()) || take(Read::Pipeline(description))
     }
 
     fn warn_of_skipped(&self) {

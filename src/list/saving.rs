@@ -237,6 +237,8 @@ impl ListFiles {
             entries.retain(|it| !matches!(it, Entry::Translated(origin) if is_gone(origin.key())));
             times.usage.retain(|entry| !dead.contains(&entry.key));
             self.saved = None;
+            self.programs
+                .compact(lock, |program| !is_gone(program.key()))?;
         }
         self.keys.rewrite(lock, times.records(&entries))
     }

@@ -41,8 +41,10 @@ impl Seeds {
         }
         let started = Instant::now();
         let keys = untimed.iter().flat_map(Archive::keys).enumerate();
+        let mut usage = Usage::default();
         keys.take_while(|(at, _)| *at == 0 || started.elapsed() < KEYS_TIME)
-            .for_each(|(_, key)| seeds.usage.add_untimed(key));
+            .for_each(|(_, key)| usage.add_untimed(key));
+        seeds.usage.join(&usage);
         seeds
     }
 

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::links::{Linkage, as_seen_by_links};
-use super::list::{Millis, Place, UNEXPECTED, UNLISTED, WARM_ONLY};
+use super::list::{Millis, NEVER, Place, UNEXPECTED, UNLISTED, WARM_ONLY};
 use super::queue::{Entry, Order, UNGROUPED};
 use super::{
     Attempt, BatchId, Class, Estimate, Goal, JobId, Need, Notice, Policy, ProgramId, Refusal,
@@ -116,8 +116,13 @@ impl Job {
             is_suspect: false,
             is_withheld: false,
             released: false,
-            due: UNLISTED,
-            is_shelved: false,
+            // A library is wanted only as much as its links turn out to be.
+            due: if submission.is_for_link {
+                NEVER
+            } else {
+                UNLISTED
+            },
+            is_shelved: submission.is_for_link,
             batches: 0,
             is_built: false,
             linkage: Linkage {

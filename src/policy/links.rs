@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use smallvec::SmallVec;
 
 use super::jobs::{Job, JobPhase};
-use super::list::UNLISTED;
+use super::list::NEVER;
 use super::{JobId, Need, Policy, Refusal};
 
 /// Each pair is there both ways round, for as long as the link's job is.
@@ -124,7 +124,7 @@ impl Policy {
         for &(_, library) in &pairs {
             let job = self.job(library);
             if job.linkage.is_only_for_links && job.is_unasked && !job.is_shelved {
-                self.update(library, |job| (job.due, job.is_shelved) = (UNLISTED, true));
+                self.update(library, |job| (job.due, job.is_shelved) = (NEVER, true));
             }
         }
         pairs.into_iter().for_each(|(link, _)| self.pass_down(link));

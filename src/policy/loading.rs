@@ -110,7 +110,7 @@ impl Policy {
                 || self.is_preparing(self.last_title_tier())
                 || self.has_work_due_by(self.tallies.origin.saturating_add(LEAD))
         };
-        let may_come = || !self.sealed || self.awaits_reading(ListRead::Soon);
+        let may_come = || !self.sealed || self.awaits_reading(self.read_for_title());
         self.rules.goal == Goal::GameStart && !self.is_handed_off() && (may_come() || queued())
     }
 
@@ -118,6 +118,17 @@ impl Policy {
         match self.has_list() {
             true => Tier::First,
             false => Tier::Unlisted,
+        }
+    }
+
+    pub(super) fn awaits_a_scene(&self) -> bool {
+        (self.loading.batches.iter()).any(|(_, batch)| batch.scene.is_some())
+    }
+
+    fn read_for_title(&self) -> ListRead {
+        match self.rules.list_wait == ListWait::All || self.awaits_a_scene() {
+            true => ListRead::All,
+            false => ListRead::Soon,
         }
     }
 
@@ -163,7 +174,7 @@ impl Policy {
     pub(super) fn review_loading(&mut self, now: Time) {
         let is_title_ready = || {
             self.title_tally(now).is_done()
-                && self.has_read_enough(ListRead::Soon, Time::ZERO, now)
+                && self.has_read_enough(self.read_for_title(), Time::ZERO, now)
                 && !self.is_preparing(self.last_title_tier())
         };
         if !self.is_handed_off() && self.sealed && is_title_ready() {
@@ -262,15 +273,14 @@ impl Policy {
     pub fn add_to_batch(&mut self, batch: BatchId, id: JobId) {
         let has_room = self.job(id).batches < u8::MAX;
         if has_room && !self.loading.members.contains(&(id, batch)) {
+            let record = &mut self.loading.batches[batch];
+            (record.is_loading, record.shown) = (true, 0.0);
             self.count(id, -1);
             self.loading.members.insert((id, batch));
             self.jobs[id.0 as usize].batches += 1;
             self.count(id, 1);
             self.update(id, |_| {});
             self.raise_programs_of(id);
-            let batch = &mut self.loading.batches[batch];
-            batch.is_loading |= !batch.members.is_done();
-            batch.shown = 0.0;
         }
     }
 

@@ -21,7 +21,6 @@ use crate::policy::{BatchId, Progress};
 #[must_use = "dropping a batch closes it"]
 pub struct Batch {
     id: BatchId,
-    scene: Option<u64>,
     shared: Arc<Shared>,
 }
 
@@ -30,7 +29,7 @@ impl Batch {
         let scene = scene.map(|name| xxhash_rust::xxh3::xxh3_64(name.as_bytes()));
         let (mut state, now) = (shared.state.lock(), shared.now());
         if let Some(scene) = scene {
-            shared.play.lock().enter(scene);
+            shared.play.lock().enter(scene, now);
             // Each pipeline's next use is then its first in this scene.
             (state.table.jobs.iter()).for_each(|entry| entry.slot.leave_scene());
         }
@@ -38,7 +37,6 @@ impl Batch {
         state.step(shared, now);
         Self {
             id,
-            scene,
             shared: shared.clone(),
         }
     }
@@ -68,13 +66,9 @@ impl Batch {
     pub fn wait(&self, timeout: Duration) -> bool {
         let shared = &*self.shared;
         let deadline = shared.deadline(timeout);
-        let is_ready = shared.wait_until(&mut self.seal(), deadline, |state| {
+        shared.wait_until(&mut self.seal(), deadline, |state| {
             shared.is_closed() || state.policy.is_batch_ready(self.id)
-        });
-        if let Some(scene) = self.scene.filter(|_| is_ready) {
-            shared.play.lock().end_loading(scene, shared.now());
-        }
-        is_ready
+        })
     }
 
     /// Progress of what [`Self::wait`] waits for.
@@ -98,9 +92,6 @@ impl Drop for Batch {
         let (mut state, now) = (shared.state.lock(), shared.now());
         state.policy.close_batch(self.id);
         state.step(shared, now);
-        if let Some(scene) = self.scene {
-            shared.play.lock().end_loading(scene, now);
-        }
     }
 }
 

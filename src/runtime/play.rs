@@ -8,29 +8,24 @@ pub(super) struct Play {
     pub clock: PlayClock,
     /// The host has said where its start ends, so what came before that was submitted up front.
     pub is_sealed: bool,
-    /// The scene that the host named last, and the time played when its loading screen ended.
-    scene: Option<(u64, Option<Millis>)>,
+    /// The scene that the host named last, and the time played by then.
+    scene: Option<(u64, Millis)>,
 }
 
 impl Play {
-    pub fn enter(&mut self, scene: u64) {
-        self.scene = Some((scene, None));
-    }
-
-    pub fn end_loading(&mut self, scene: u64, now: Time) {
-        if self.scene == Some((scene, None)) {
-            self.scene = Some((scene, Some(self.clock.read(now))));
-        }
+    pub fn enter(&mut self, scene: u64, now: Time) {
+        self.scene = Some((scene, self.clock.read(now)));
     }
 
     pub fn first_use(&self, key: u64, is_upfront: bool, now: Time) -> FirstUse {
         let at = self.clock.read(now);
-        let since = |began: Option<Millis>| at.saturating_sub(began.unwrap_or(at));
         FirstUse {
             key,
             at,
             is_upfront: is_upfront && self.is_sealed,
-            scene: self.scene.map(|(scene, began)| (scene, since(began))),
+            scene: self
+                .scene
+                .map(|(scene, began)| (scene, at.saturating_sub(began))),
         }
     }
 }

@@ -102,7 +102,7 @@ impl<'a> Start<'a> {
         let mut places = FxHashMap::default();
         if host.has_list && host.has_times {
             let forecast;
-            (forecast, places) = Forecast::new(game.usage(host.names_scenes), &Usage::default());
+            (forecast, places) = Forecast::new(game.usage(host.names_scenes), &Usage::default(), 0);
             self.policy.expect(forecast);
         }
         let list = if host.has_list {

@@ -39,7 +39,7 @@ pub fn fuzz_stored(bytes: &[u8]) {
     let entries = records::<Entry>(bytes);
     let (own, mut seeds) = (Times::of(&entries), Usage::default());
     seeds.join(&own.usage);
-    Forecast::new(own.usage, &seeds);
+    Forecast::new(own.usage, &seeds, 0);
     let origins = Origins::new(&entries);
     for origin in origins.translations.values() {
         origins.successors.current(origin.version);

@@ -74,7 +74,7 @@ impl Store {
         // The host may change its working folder while we run.
         let Some(path) = config.state_dir.as_deref().map(absolute) else {
             return Self {
-                list: List::open(None, seeds, Arc::default()),
+                list: List::open(None, seeds, Arc::default(), 0),
                 history: History::new(&[]),
                 docket: Docket::default(),
                 unclaimed: Unclaimed::default(),
@@ -90,13 +90,13 @@ impl Store {
             );
         }
         let programs = Arc::new(files.list.open_programs());
-        let list = List::open(Some(&files.list), seeds, programs.clone());
+        let launch = incidents::this_launch(config.content_version.as_deref());
+        let list = List::open(Some(&files.list), seeds, programs.clone(), launch.game);
         let timings = files.history.load().records;
         let history = History::new(&timings);
         let remains = journal::recover(&path, profile.stamp);
         let mut incidents = Incidents::of(files.incidents.load().records);
         let was_blank = incidents.is_blank();
-        let launch = incidents::this_launch(config.content_version.as_deref());
         files.list.begin_start(list.this_start, launch.game);
         let deaths = remains.deaths;
         let mut news = News {

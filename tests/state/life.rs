@@ -237,3 +237,74 @@ fn a_batch_runs_at_full_priority_on_workers_that_were_lowered() {
     }
     game.finish();
 }
+
+#[test]
+fn waiting_for_all_includes_what_the_last_start_did_not_use() {
+    let folder = tempdir().unwrap();
+    let game = Game::start(folder.path());
+    (0..200).for_each(|seed| game.play(pipeline(seed)));
+    (500..510).for_each(|seed| game.play(game.closure(seed)));
+    game.finish();
+    let game = Game::start(folder.path());
+    (500..600).for_each(|seed| game.play(game.closure(seed)));
+    game.finish();
+    let game = start(Config {
+        list_wait: ListWait::All,
+        ..config(folder.path())
+    });
+    assert!(game.wait_for_handoff(LONG));
+    assert_eq!(game.progress().total, 200);
+}
+
+#[test]
+fn a_veteran_gets_the_seed_that_a_patch_brings() {
+    let (veteran, studio) = (tempdir().unwrap(), tempdir().unwrap());
+    play(studio.path(), 5000..5080);
+    let game = Game::start(veteran.path());
+    game.present();
+    (0..80).for_each(|seed| game.play(pipeline(seed)));
+    std::thread::sleep(Duration::from_millis(20));
+    game.play(pipeline(80));
+    game.finish();
+    let game = start(Config {
+        content_version: Some("2".into()),
+        seed_lists: vec![studio.path().join("list.foz")],
+        ..config(veteran.path())
+    });
+    assert!(game.wait_for_handoff(LONG));
+    assert_eq!(ready(&game, 5000..5080), 80);
+}
+
+#[test]
+fn a_seed_with_no_times_and_one_survivor_does_not_decide_the_title() {
+    let folder = tempdir().unwrap();
+    play(folder.path(), 0..200);
+    let seed = folder.path().join("seed.foz");
+    std::fs::copy(folder.path().join("list.foz"), &seed).unwrap();
+    let game = start(Config {
+        seed_lists: vec![seed],
+        ..Config::default()
+    });
+    let live = Vec::from_iter((199..300).map(|seed| game.submit(pipeline(seed))));
+    assert!(game.wait_for_handoff(LONG));
+    assert!(live.iter().all(|pipeline| pipeline.outcome().is_some()));
+}
+
+#[test]
+fn two_scenes_load_side_by_side() {
+    let folder = tempdir().unwrap();
+    for number in 1..=4 {
+        let game = Game::start(folder.path());
+        drop(game.open_batch(Some(&number.to_string())));
+        (COMMON.chain(level(number))).for_each(|seed| game.play(pipeline(seed)));
+        game.finish();
+    }
+    let game = Game::with(Persona::Plain, config(folder.path()), |_| {
+        std::thread::sleep(Duration::from_millis(5));
+        None
+    });
+    game.present();
+    let batches = ["1", "2"].map(|scene| game.open_batch(Some(scene)));
+    assert!(batches.iter().all(|batch| batch.wait(LONG)));
+    assert_eq!(ready(&game, level(1).chain(level(2))), 60);
+}

@@ -102,3 +102,15 @@ fn past_the_budget_a_link_takes_its_libraries_with_it_and_can_be_built_again() {
         .for_each(|it| game.play(it));
     game.finish();
 }
+
+#[test]
+fn the_libraries_of_a_link_that_a_patch_has_killed_are_not_built() {
+    let folder = tempdir().unwrap();
+    let game = Game::start(folder.path());
+    game.play(link(libraries(), Flags::empty()));
+    game.finish();
+    (0..4).for_each(|_| crate::hosts::play(folder.path(), 0..20));
+    let game = Game::start(folder.path());
+    game.finish();
+    assert_eq!(created(&game), 20);
+}

@@ -31,6 +31,8 @@ pub type Place = u32;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Expectation {
     pub due: Millis,
+    /// What `due` was when the list lost our trust, if it was expected then.
+    pub was_due: Option<Millis>,
     pub job: Option<JobId>,
     /// It is needed wherever play is, so its use does not say where that is.
     pub is_habit: bool,
@@ -58,6 +60,8 @@ pub struct Forecast {
     pub(super) scenes: FxHashMap<u64, Vec<(Millis, Place)>>,
     /// Some entry's time is measured rather than assumed.
     pub(super) is_timed: bool,
+    /// How many entries the start was expected to need.
+    pub(super) expected: usize,
     /// In entries, if earlier starts have shown how far play strays from a forecast.
     margin: Option<usize>,
 }
@@ -81,15 +85,20 @@ impl Route {
 }
 
 impl Forecast {
-    /// Also gives each key's place.
-    pub fn new(mut own: Usage, seeds: &Usage) -> (Self, FxHashMap<u64, Place>) {
+    /// For this build of the `game`. Also gives each key's place.
+    pub fn new(mut own: Usage, seeds: &Usage, game: u64) -> (Self, FxHashMap<u64, Place>) {
         let own_count = own.entries.len();
+        // A patch may bring a new seed, none of which the player has played yet.
+        let is_patched = own.summary.game != game;
         let seeded = Vec::from_iter((seeds.entries.iter()).map(|entry| {
             let place = own.add(ListEntry {
                 last: None,
                 streak: 0,
                 ..*entry
             });
+            if is_patched {
+                own.entries[place].doubt = own.entries[place].doubt.min(entry.doubt);
+            }
             (entry.first, place as Place)
         }));
         seeds.scenes().for_each(|used| own.add_scene_use(used));
@@ -100,9 +109,10 @@ impl Forecast {
         let firsts = all().take(own_count).map(|(it, place)| (it.first, place));
         let places = own.entries.len();
         let entries = expectations(&own);
-        let (expected, margin) = expected(&own, &entries);
+        let (expected, margin) = expected(&own, &entries, is_patched);
         let mut forecast = Self {
             margin,
+            expected: expected.len(),
             entries,
             routes: [
                 Route::new(latest.iter().copied(), places),
@@ -193,12 +203,17 @@ fn expectations(usage: &Usage) -> Vec<Expectation> {
 
 /// The start is expected to need what the last one did, and what a seed has beyond the time that
 /// the player has played. Also gives the margin that earlier starts call for.
-fn expected(usage: &Usage, ranked: &[Expectation]) -> (Vec<(Millis, Place)>, Option<usize>) {
+fn expected(
+    usage: &Usage,
+    ranked: &[Expectation],
+    is_patched: bool,
+) -> (Vec<(Millis, Place)>, Option<usize>) {
     let mut all = as_last_start(usage);
     let margin = (usage.summary.stray).map(|it| (STRAY_MARGIN * it as usize).min(all.len() / 5));
+    let played = if is_patched { 0 } else { usage.summary.played };
     let unplayed = (usage.entries.iter().zip(0..))
         .filter(|(entry, _)| entry.last.is_none() && entry.doubt < DEMOTED)
-        .filter_map(|(entry, place)| Some((entry.first.checked_sub(usage.summary.played)?, place)));
+        .filter_map(|(entry, place)| Some((entry.first.checked_sub(played)?, place)));
     all.extend(unplayed);
     all.retain(|(due, _)| *due < UNEXPECTED.into());
     all.sort_by_key(|(due, _)| *due);

@@ -7,9 +7,9 @@ mod usage;
 
 use std::collections::BTreeSet;
 
-pub(super) use forecast::{AT_ONCE, LEAD, UNEXPECTED, UNLISTED, WARM_ONLY};
+use forecast::Route;
+pub(super) use forecast::{AT_ONCE, LEAD, NEVER, UNEXPECTED, UNLISTED, WARM_ONLY};
 pub use forecast::{Forecast, Place};
-use forecast::{NEVER, Route};
 pub use usage::{FirstUse, ListEntry, Millis, SceneUse, Summary, Usage};
 use usage::{LEAST_EVIDENCE, misses_list};
 
@@ -24,6 +24,8 @@ const HASTE: Millis = 2;
 const FOLLOWER_GAP: Millis = 2000;
 /// An entry that was due further ahead than this shows that play is somewhere else than expected.
 const SURPRISE: Millis = 60_000;
+/// The first uses that may come before any of a level's.
+const MENUS: usize = 64;
 
 /// How much of the lists' descriptions has been submitted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -142,6 +144,9 @@ impl Policy {
             || (due >= UNEXPECTED && self.is_disk_cache_full());
         self.update(id, |job| (job.due, job.is_shelved) = (due, is_shelved));
         self.raise_programs_of(id);
+        if self.job(id).linkage.is_library {
+            (self.links_of(id).into_iter()).for_each(|link| self.pass_down(link));
+        }
     }
 
     fn reschedule(&mut self, place: Place, due: Millis) {
@@ -177,7 +182,10 @@ impl Policy {
         if self.rules.list_wait == ListWait::All || forecast.is_empty() {
         } else if comparable >= LEAST_EVIDENCE && claimed * 10 < comparable {
             self.set_trust(Trust::Stale);
-        } else if !forecast.is_timed && *submitted >= LEAST_EVIDENCE && *claimed == 0 {
+        } else if !forecast.is_timed
+            && *submitted >= LEAST_EVIDENCE
+            && claimed * 10 < forecast.entries.len().min(*submitted)
+        {
             self.set_trust(Trust::Doubted);
         } else if *claimed >= LEAST_EVIDENCE {
             self.replace_missing();
@@ -221,9 +229,14 @@ impl Policy {
         if trust != Trust::Trusted && !std::mem::replace(&mut self.list.was_reported, true) {
             self.notices.push_back(Notice::ListIsStale);
         }
-        self.reschedule_all(|entry| {
-            Some(entry.due + UNEXPECTED * u32::from(entry.due < UNEXPECTED))
-        });
+        for entry in &mut self.list.forecast.entries {
+            if trust == Trust::Trusted {
+                entry.due = entry.was_due.take().unwrap_or(entry.due);
+            } else if entry.due < UNEXPECTED {
+                (entry.was_due, entry.due) = (Some(entry.due), entry.due + UNEXPECTED);
+            }
+        }
+        self.reschedule_all(|entry| Some(entry.due));
     }
 
     /// Play has used a pipeline for the first time.
@@ -236,8 +249,11 @@ impl Policy {
         list.uses += 1;
         list.hits += usize::from(place.is_some());
         let misses = |hits| misses_list(list.uses, hits, list.forecast.entries.len());
+        // A patch may have changed no more than the menus.
+        let is_past_menus = list.uses >= (list.forecast.expected / 2).min(MENUS);
         if self.rules.list_wait == ListWait::All || list.read == ListRead::Nothing {
-        } else if list.trust != Trust::Stale && misses(list.hits.max(list.claimed)) {
+        } else if list.trust != Trust::Stale && is_past_menus && misses(list.hits.max(list.claimed))
+        {
             self.set_trust(Trust::Stale);
         } else if list.trust != Trust::Trusted && list.uses >= LEAST_EVIDENCE && !misses(list.hits)
         {
@@ -282,7 +298,9 @@ impl Policy {
         let is_all_due = self.rules.list_wait == ListWait::All;
         let later = now.saturating_add(2 * LEAD);
         let is_displaced = |it: &forecast::Expectation| it.due < later && !it.is_habit;
-        self.reschedule_all(|it| (is_displaced(it) && !is_all_due).then_some(later));
+        if !is_all_due && !self.awaits_a_scene() {
+            self.reschedule_all(|it| is_displaced(it).then_some(later));
+        }
         for (at, place) in uses {
             let due = now.saturating_add(if is_all_due { 0 } else { at });
             if due < self.list.forecast.entries[place as usize].due {

@@ -14,8 +14,9 @@ const LATEST: u64 = 1 << 60;
 const LONGEST_GAP: Millis = 10_000;
 /// The part of a start by which its forecast is judged.
 const BEGINNING: u64 = 10_000;
-/// Fewer pipelines than this say nothing about a list.
+/// Fewer pipelines than this say nothing about a list, and more than the next add nothing.
 pub(in crate::policy) const LEAST_EVIDENCE: usize = 8;
+const AMPLE_EVIDENCE: usize = 200;
 /// The entries of a list with no times that play is taken to need in its first second.
 pub(super) const ASSUMED_AT_ONCE: usize = 100;
 /// An entry that this many starts in a row have used is needed wherever play is.
@@ -100,7 +101,7 @@ pub struct Usage {
 /// Whether so few of these pipelines were on a list that it must be of another version of the game.
 /// Even a new level shares some with the old ones.
 pub(in crate::policy) fn misses_list(pipelines: usize, hits: usize, listed: usize) -> bool {
-    pipelines >= LEAST_EVIDENCE && hits * 20 < pipelines.min(listed).min(200)
+    pipelines >= LEAST_EVIDENCE && hits * 20 < pipelines.min(listed).min(AMPLE_EVIDENCE)
 }
 
 /// When the entry at this place of a list with no times is taken to be needed. First uses thin out,
@@ -117,6 +118,11 @@ impl ListEntry {
     /// The same, but with the benefit of the doubt while there have been too few starts to tell.
     pub(super) fn may_be_habit(&self, summary: &Summary) -> bool {
         self.streak >= summary.starts.clamp(1, HABIT_STARTS)
+    }
+
+    /// Only starts that said little have used it, so its use does not show that the list is alive.
+    fn is_tentative(&self) -> bool {
+        self.starts == 0 && self.last.is_some()
     }
 
     pub fn is_dead(&self) -> bool {
@@ -199,14 +205,24 @@ impl Usage {
 
     /// Learns from the play of one start, which ran this build of the game.
     pub fn add_start(&mut self, game: u64, uses: &[FirstUse]) {
-        let listed = self.entries.len();
+        let (listed, last_uses) = (self.entries.len(), self.count(|it| it.streak > 0));
+        let is_outdated = |used: &&FirstUse| self.get(used.key).is_some_and(|it| it.is_outdated);
+        if uses.iter().filter(is_outdated).count() >= LEAST_EVIDENCE {
+            self.pardon();
+        }
         let uses = self.place(uses);
         let Some(&(_, length)) = uses.last() else {
             return;
         };
-        let hits = uses.iter().filter(|(place, _)| *place < listed).count();
+        let is_hit =
+            |&&(place, _): &&(usize, u64)| place < listed && !self.entries[place].is_tentative();
+        let hits = uses.iter().filter(is_hit).count();
         let was_stale = misses_list(uses.len(), hits, listed);
-        if !was_stale && self.is_brief(length, uses.len()) {
+        let says_little = match was_stale {
+            true => uses.len() < (last_uses / 4).min(AMPLE_EVIDENCE),
+            false => self.is_brief(&uses, length, last_uses),
+        };
+        if says_little {
             return self.add_to_last_start(&uses);
         }
         let is_patched = game != self.summary.game && self.summary.starts > 0;
@@ -266,11 +282,31 @@ impl Usage {
         placed
     }
 
+    fn get(&self, key: u64) -> Option<&ListEntry> {
+        Some(&self.entries[*self.places.get(&key)? as usize])
+    }
+
+    fn count(&self, counts: impl Fn(&ListEntry) -> bool) -> usize {
+        self.entries.iter().filter(|entry| counts(entry)).count()
+    }
+
+    /// What looked like a patch was none, or left much alone. Its dead must be found one by one.
+    fn pardon(&mut self) {
+        for entry in self.entries.iter_mut().filter(|entry| entry.is_outdated) {
+            (entry.is_outdated, entry.doubt) = (false, PASSED_OVER);
+        }
+    }
+
     /// A start that is given up in the menus says nothing of what the next will need.
-    fn is_brief(&self, length: u64, uses: usize) -> bool {
+    fn is_brief(&self, uses: &[(usize, u64)], length: u64, last_uses: usize) -> bool {
         let last_length = (self.summary.played).saturating_sub(self.summary.last_began);
-        let last_uses = self.entries.iter().filter(|entry| entry.streak > 0).count();
-        last_length > 60_000 && length < last_length / 10 && uses < last_uses / 2
+        let elsewhere = uses
+            .iter()
+            .filter(|(place, _)| self.entries[*place].streak == 0);
+        last_length > 60_000
+            && length < last_length / 10
+            && uses.len() < last_uses / 2
+            && elsewhere.count() < LEAST_EVIDENCE
     }
 
     fn add_to_last_start(&mut self, uses: &[(usize, u64)]) {
@@ -279,7 +315,6 @@ impl Usage {
             if entry.streak == 0 {
                 (entry.last, entry.streak) = (Some(self.summary.last_began + at), 1);
             }
-            entry.starts = entry.starts.saturating_add(1);
         }
     }
 

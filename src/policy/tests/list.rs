@@ -10,7 +10,7 @@ impl Rig {
     /// With every entry submitted as our own work, by key.
     pub(super) fn with_list(rules: Rules, usage: &Usage) -> (Self, HashMap<u64, JobId>) {
         let mut rig = Self::new(rules);
-        let (forecast, places) = Forecast::new(usage.clone(), &Usage::default());
+        let (forecast, places) = Forecast::new(usage.clone(), &Usage::default(), 1);
         rig.policy.expect(forecast);
         let mut submit = |key| {
             let submission = Submission {
@@ -137,10 +137,16 @@ fn a_host_that_submits_nothing_before_the_title_still_gets_its_list() {
 #[test]
 fn play_that_uses_nothing_listed_stops_the_list_until_it_does() {
     let (mut rig, jobs) = three_levels(plain(Goal::GameStart, 2));
-    for job in rig.add_many(8, ordinary(1.0)) {
+    for job in rig.add_many(64, ordinary(1.0)) {
+        assert_eq!(
+            rig.policy
+                .next_notice()
+                .filter(|it| *it == Notice::ListIsStale),
+            None
+        );
         rig.play(job);
     }
-    assert_eq!(rig.drain_jobs().len(), 8);
+    assert_eq!(rig.drain_jobs().len(), 64);
     assert!(rig.policy.is_finished());
     (1000..1010).for_each(|key| rig.play(jobs[&key]));
     assert_eq!(rig.drain_jobs().len(), jobs.len());

@@ -314,7 +314,7 @@ fn run(seed: u64) {
         optional: BTreeSet::new(),
         batches: Vec::new(),
     };
-    let (forecast, _) = Forecast::new(random_list(&mut game.rng), &Usage::default());
+    let (forecast, _) = Forecast::new(random_list(&mut game.rng), &Usage::default(), 1);
     game.rig.policy.expect(forecast);
     (0..game.rng.usize(..300)).for_each(|_| game.play());
 

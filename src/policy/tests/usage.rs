@@ -131,3 +131,38 @@ fn joined_lists_go_by_whoever_needed_a_pipeline_first() {
     let firsts = joined.entries().iter().map(|it| (it.key, it.first));
     assert!(firsts.eq([(1, 0), (3, 100), (2, 5000), (4, 7000)]));
 }
+
+#[test]
+fn one_odd_start_costs_no_level() {
+    let odd = stay(9000..9300, 0);
+    let later = (0..50).map(|_| levels(&[2]));
+    let usage = after([levels(&[1]), levels(&[2]), odd].into_iter().chain(later));
+    assert_eq!(dead(&usage), [0; 0]);
+    assert!(
+        usage
+            .entries()
+            .iter()
+            .all(|it| it.key >= 9000 || it.doubt <= 1)
+    );
+}
+
+#[test]
+fn new_menus_are_no_proof_of_a_patch_but_do_not_hide_one() {
+    let (menus, level) = (stay(5000..5030, 0), stay(6000..6400, 2000));
+    let mut usage = after([levels(&[1]), menus.clone()]);
+    assert!(usage.entries().iter().all(|entry| entry.doubt == 0));
+    usage.add_start(1, &[menus, level].concat());
+    assert!(
+        usage
+            .entries()
+            .iter()
+            .all(|it| it.is_outdated == (it.key < 5000))
+    );
+}
+
+#[test]
+fn short_starts_after_a_long_one_do_not_pile_up() {
+    let short = |level: u64| [stay(0..20, 0), stay(level * 1000..level * 1000 + 70, 0)].concat();
+    let usage = after([levels(&[1, 2, 3])].into_iter().chain((4..12).map(short)));
+    assert!(before_title(&usage).len() <= 100);
+}
