@@ -127,7 +127,6 @@ impl Policy {
     }
 
     fn choose_background(&mut self, worker: WorkerId, load: &Load, now: Time) -> Choice {
-        let can_compile = self.can_compile(load);
         let compile_first = load.compiles < self.overlapping_compiles();
         for (tier, lane, within) in BACKGROUND {
             let due = within.map(|within| self.play_time(now) + within);
@@ -136,6 +135,12 @@ impl Policy {
             if (preparation.is_none() && self.lane(lane).is_empty()) || !self.is_open(tier) {
                 continue;
             }
+            // A screen may end at any moment now, and its first frame must find a connection.
+            let can_wait = tier == Tier::Expected && within != Some(AT_ONCE);
+            let can_compile = self.can_compile(load)
+                && !(can_wait
+                    && self.rules.service
+                    && load.compiles >= self.places_behind_the_game());
             let preparation = preparation.map(|program| (worker, Work::Prepare(program)));
             if !can_compile || (preparation.is_some() && !compile_first) {
                 if preparation.is_some() {

@@ -116,7 +116,8 @@ impl Policy {
     fn next_giant(&self, now: Time) -> Option<JobId> {
         let lane = self.lane(Lane::Giant);
         let (first, first_in) = (lane.first()?, |band| lane.first_in_band(band as u8));
-        let slow = first_in(Band::SlowAndListed).or(first_in(Band::Slow));
+        let slow = [Band::SlowAndListed, Band::SlowAndAlone, Band::Slow];
+        let slow = slow.into_iter().find_map(first_in);
         if slow.is_some() && self.held_back(self.job(first), now).is_some() {
             return slow;
         }
@@ -165,19 +166,19 @@ impl Policy {
         if load.dispatch {
             return Some(Wait::Dispatch);
         }
-        let is_early =
-            || self.title_has_priority() || self.is_holding_giants() || self.is_play_waiting(now);
+        let is_early = job.need != Need::Title
+            && job.urgency == Urgency::Nobody
+            && (self.title_has_priority() || self.is_holding_giants() || self.is_play_waiting(now));
         let places = match self.protects_ordinary_work() {
-            true if job.need == Need::Title && self.title_has_priority() => self.places() / 2,
-            true if job.need != Need::Title && job.urgency == Urgency::Nobody && is_early() => {
-                self.places() / 4
-            }
+            true if is_early => (self.places() / 4).max(1),
+            true if self.title_has_priority() => self.places() / 2,
             true => self.places() - 1,
             false => self.places(),
         };
         let full = load.giants + load.stale_compiles >= places
             || self.giant_bound().is_some_and(|bound| load.giants >= bound);
-        if load.giants > 0 && full {
+        // The first always starts, unless stale ones would then take the title's connections.
+        if full && (load.giants > 0 || is_early) {
             return Some(Wait::GiantBound);
         }
         (!self.memory_has_room(job.class, now)).then_some(Wait::Memory)

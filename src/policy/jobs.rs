@@ -19,6 +19,8 @@ pub(super) enum Band {
     Drawn,
     SlowAndListed,
     Listed,
+    /// Behind a list these go before the other slow ones, which leaves ordinary work more connections.
+    SlowAndAlone,
     Slow,
     /// Each of these waits for all other giants to end, so they go back to back.
     Alone,
@@ -327,6 +329,9 @@ impl Policy {
                     _ if job.urgency == Urgency::Draw => (Band::Drawn, by_arrival),
                     (true, true) => (Band::SlowAndListed, in_turn),
                     (false, true) => (Band::Listed, in_turn),
+                    (true, false) if job.runs_alone() && self.builds_behind_a_list() => {
+                        (Band::SlowAndAlone, Order::longest_first(job.seconds))
+                    }
                     (true, false) => (Band::Slow, Order::longest_first(job.seconds)),
                     _ if job.runs_alone() => (Band::Alone, by_cost(Order::longest_first)),
                     _ => (Band::Other, by_cost(Order::longest_first)),

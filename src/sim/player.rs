@@ -31,7 +31,8 @@ pub(super) struct Player<'a> {
     /// The time in loading screens after the title.
     pub loading: Duration,
     pub first_frame: Option<Duration>,
-    pub late: usize,
+    /// The pipelines that were not ready.
+    pub late: Vec<usize>,
     pub stalls: Vec<Stall>,
 }
 

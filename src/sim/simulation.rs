@@ -54,7 +54,7 @@ pub struct Figures {
     /// No scheduler can build everything sooner, given connections, memory and the longest compile.
     pub bound_s: f64,
     /// The same for a scheduler that also bounds the giants and keeps room for a blocked dispatch,
-    /// as the default switches do.
+    /// as the default switches do. In a first start it waits for the whole list.
     pub ruled_bound_s: f64,
     /// Pipelines that were never built.
     pub lost: usize,
@@ -70,6 +70,8 @@ pub struct Figures {
     pub needed: usize,
     /// Those that were not ready when play needed them.
     pub late: usize,
+    /// Of those, the ones that no list names, which nothing tells from all that play never needs.
+    pub late_unlisted: usize,
     /// The time that play stood still for blocked dispatches, the first frame's included.
     pub blocked_s: f64,
     /// The time in loading screens after the title.
@@ -144,6 +146,8 @@ impl Simulation {
         let (tally, player) = (start.service.tally(), &start.player);
         let seconds = |time: Option<Duration>| time.unwrap_or(start.total).as_secs_f64();
         let own = |stall: &Stall| own_time(game, stall.pipeline);
+        let list = self.host().has_list.then(|| game.list());
+        let list = rustc_hash::FxHashSet::from_iter(list.into_iter().flatten());
         let p99 = percentile_99(&player.stalls);
         let excess = player
             .stalls
@@ -169,7 +173,8 @@ impl Simulation {
             } else {
                 0
             },
-            late: player.late,
+            late: player.late.len(),
+            late_unlisted: player.late.iter().filter(|it| !list.contains(it)).count(),
             blocked_s: (player.stalls.iter())
                 .fold(0.0, |sum, stall| sum + stall.waited.as_secs_f64()),
             loading_s: player.loading.as_secs_f64(),
@@ -237,10 +242,11 @@ fn ruled_bound(game: &Game, rules: &Rules, host: Host) -> f64 {
     }
 
     // What the hand-off does not wait for has one connection less.
-    let title: Vec<_> = if host.has_list {
-        game.list()
-    } else {
-        all.clone().collect()
+    let title = match (host.has_list, game.has_history) {
+        // Giants that were slow before need not wait for any title.
+        (true, true) => Vec::new(),
+        (true, false) => game.list(),
+        (false, _) => all.clone().collect(),
     };
     let title = || {
         title

@@ -42,6 +42,7 @@ pub(super) struct Start<'a> {
     host: Host,
     policy: Policy,
     worker_caches: bool,
+    reads_list: bool,
     /// The policy's name for each pipeline, and the game's for each job and program.
     jobs: Vec<JobId>,
     pipeline_of: Vec<usize>,
@@ -68,6 +69,7 @@ impl<'a> Start<'a> {
             game,
             host,
             worker_caches: rules.worker_caches,
+            reads_list: rules.needed_first,
             policy: Policy::new(rules),
             jobs: vec![JobId(0); game.pipelines.len()],
             pipeline_of: Vec::new(),
@@ -110,7 +112,11 @@ impl<'a> Start<'a> {
         } else {
             Vec::new()
         };
-        let listed = list.into_iter().map(|pipeline| (pipeline, true));
+        // A policy that takes no notice of the list is not made to build what is dead on it.
+        let listed = list
+            .into_iter()
+            .filter(|&it| it < game.live || self.reads_list)
+            .map(|pipeline| (pipeline, true));
         let all = (0..game.live).map(|pipeline| (pipeline, false));
         let mut submitted = vec![false; game.pipelines.len()];
         let mut ids = vec![None; game.programs.len()];
@@ -217,7 +223,8 @@ impl<'a> Start<'a> {
             }
         };
         (self.policy).note_first_use(self.jobs[need.pipeline], self.now);
-        self.player.late += usize::from(self.built[need.pipeline] != Some(true));
+        let is_late = self.built[need.pipeline] != Some(true);
+        self.player.late.extend(is_late.then_some(need.pipeline));
         if self.built[need.pipeline].is_none() {
             if need.blocks {
                 self.player.block_on(need.pipeline, self.now);

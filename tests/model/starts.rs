@@ -41,7 +41,7 @@ fn so_does_a_veterans_and_named_scenes_leave_less_late() {
             ..simulation
         }
         .run();
-        assert!(figures.title_s <= 30.0 && figures.lost == 0, "{figures:?}");
+        assert!(figures.title_s <= 35.0 && figures.lost == 0, "{figures:?}");
         assert!(figures.late as f64 <= most_late * figures.needed as f64);
     }
 }

@@ -28,9 +28,9 @@ fn main() -> Result {
     for (name, scenario) in SCENARIOS {
         println!("### {name}\n");
         println!(
-            "| Policy | Repeats | `title_s` | `late` | `blocked_s` | `total_s` | Over bound | Over ruled bound | Wait p99, s | Over own | Most extra, s | Libraries a program | `lost` | Deaths |"
+            "| Policy | Repeats | `title_s` | `late` | Unlisted | `blocked_s` | `total_s` | Over bound | Over ruled bound | Wait p99, s | Over own | Most extra, s | Libraries a program | `lost` | Deaths |"
         );
-        println!("|---|---|{}", "--:|".repeat(12));
+        println!("|---|---|{}", "--:|".repeat(13));
         for (label, simulation) in rows(scenario) {
             if format!("{name} {label}").contains(&filter) {
                 let runs: Vec<_> = seeds
@@ -99,7 +99,7 @@ fn first_start(scenario: Scenario) -> Vec<(String, Simulation)> {
 }
 
 /// Each cell is the mean over the seeds, or the worst seed's figure.
-fn cells(runs: &[Figures]) -> [String; 12] {
+fn cells(runs: &[Figures]) -> [String; 13] {
     let mean = |of: fn(&Figures) -> f64| runs.iter().map(of).sum::<f64>() / runs.len() as f64;
     let worst = |of: fn(&Figures) -> f64| runs.iter().map(of).fold(0.0, f64::max);
     [
@@ -107,6 +107,10 @@ fn cells(runs: &[Figures]) -> [String; 12] {
         format!(
             "{:.2}%",
             mean(|run| 100.0 * run.late as f64 / run.needed.max(1) as f64)
+        ),
+        format!(
+            "{:.2}%",
+            mean(|run| 100.0 * run.late_unlisted as f64 / run.needed.max(1) as f64)
         ),
         format!("{:.0}", mean(|run| run.blocked_s)),
         format!("{:.0}", mean(|run| run.total_s)),
