@@ -106,9 +106,12 @@ fn patches(folder: &Path) -> Result {
         })
 }
 
+/// Plays some starts of one game, whose state is in the folder.
+type Case = fn(&Path) -> Result;
+
 fn main() -> Result {
     let chosen = Vec::from_iter(std::env::args().skip(1));
-    let cases: [(&str, fn(&Path) -> Result); 3] = [
+    let cases: [(&str, Case); 3] = [
         ("steady", steady),
         ("veteran", veteran),
         ("patches", patches),

@@ -132,15 +132,16 @@ impl ListEntry {
 
 impl Usage {
     pub fn new(summary: Summary, capacity: usize) -> Self {
-        let mut usage = Self::default();
-        usage.summary = Summary {
-            last_began: summary.last_began.min(LATEST),
-            played: summary.played.min(LATEST),
-            ..summary
-        };
-        usage.entries.reserve(capacity);
-        usage.places.reserve(capacity);
-        usage
+        Self {
+            summary: Summary {
+                last_began: summary.last_began.min(LATEST),
+                played: summary.played.min(LATEST),
+                ..summary
+            },
+            entries: Vec::with_capacity(capacity),
+            places: FxHashMap::with_capacity_and_hasher(capacity, Default::default()),
+            scenes: FxHashMap::default(),
+        }
     }
 
     pub fn entries(&self) -> &[ListEntry] {
