@@ -107,8 +107,8 @@ fn what_a_patch_replaces_is_dropped_and_sooner_if_the_game_says_so() {
         };
         (1..100).find(is_dropped).unwrap()
     };
-    let (all, third): (fn(u64) -> bool, fn(u64) -> bool) =
-        (|_| true, |key| key % 3 == 1 && key > 8 && key < 290);
+    let all: fn(u64) -> bool = |_| true;
+    let third: fn(u64) -> bool = |key| key % 3 == 1 && key > 8 && key < 290;
     assert_eq!([1, 2].map(|game| starts_until_dropped(game, all)), [13, 9]);
     assert_eq!(
         [1, 2].map(|game| starts_until_dropped(game, third)),
