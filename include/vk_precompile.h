@@ -294,7 +294,7 @@ typedef struct VkpSettings {
 // unasked, and the hand-off waits for it only under `VKP_NEED_TITLE`. Building it clears the
 // verdict.
 typedef struct VkpVerdict {
-    // Its name in the log, or its key in hexadecimal if this start has not met it.
+    // Its name in the log while it is submitted, and otherwise its key in hexadecimal.
     const char *name;
     // What it did.
     VkpCause cause;

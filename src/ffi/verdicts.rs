@@ -26,7 +26,7 @@ pub enum VkpCause {
 /// verdict.
 #[repr(C)]
 pub struct VkpVerdict {
-    /// Its name in the log, or its key in hexadecimal if this start has not met it.
+    /// Its name in the log while it is submitted, and otherwise its key in hexadecimal.
     pub name: *const c_char,
     /// What it did.
     pub cause: VkpCause,

@@ -3,17 +3,40 @@
 use std::time::Duration;
 
 use ash::vk;
+use rustc_hash::FxHashMap;
 
 use crate::Config;
 use crate::cost::Analysis;
-use crate::description::{Description, Objects};
+use crate::description::{Built, Description, Objects};
 use crate::policy::{Estimate, Outcome, Policy, ProgramFacts, Submission};
 use crate::vulkan::{Device, DriverKind, Scrutiny};
 
 impl Device {
-    /// Takes a pipeline through each step that a worker would, and destroys it.
+    /// Takes a pipeline and its libraries through each step that a worker would, and destroys them.
     #[doc(hidden)]
     pub fn build_for_fuzzing(&self, description: &Description) -> Option<()> {
+        let (objects, mut built) = (Objects::default(), Vec::new());
+        let mut by_key = FxHashMap::default();
+        let libraries = description.all_libraries().into_iter().map(|it| &**it);
+        let outcome = libraries.chain([description]).try_for_each(|part| {
+            let made = self.build_part(part, &objects, &by_key)?;
+            by_key.insert(part.key(), made.pipeline);
+            built.push(made);
+            Some(())
+        });
+        for part in built.into_iter().rev() {
+            // SAFETY: the objects are this device's, and a link goes before its libraries.
+            unsafe { part.destroy(self.raw(), &objects) };
+        }
+        outcome
+    }
+
+    fn build_part(
+        &self,
+        description: &Description,
+        objects: &Objects,
+        built: &FxHashMap<u64, vk::Pipeline>,
+    ) -> Option<Built> {
         let mut code = Vec::new();
         for stage in description.stages() {
             let words = stage.program()?.words().ok()?;
@@ -22,13 +45,10 @@ impl Device {
             code.push(Some(words));
         }
         self.check(description, &code, Scrutiny::Full).ok()?;
-        let (objects, cache) = (Objects::default(), vk::PipelineCache::null());
-        // SAFETY: the objects are this device's, the code is checked, and nothing uses the pipeline.
-        unsafe {
-            let built = description.create(self.raw(), &objects, cache, &code);
-            built.ok()?.destroy(self.raw(), &objects);
-        }
-        Some(())
+        let libraries = Vec::from_iter(description.libraries().map(|it| built[&it.key()]));
+        let cache = vk::PipelineCache::null();
+        // SAFETY: the objects and libraries are this device's, and the code is checked.
+        unsafe { description.create(self.raw(), objects, cache, &code, &libraries) }.ok()
     }
 }
 

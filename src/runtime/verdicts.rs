@@ -12,7 +12,7 @@ use crate::policy::{Case, Cause, JobId, ProgramId, Work};
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Verdict {
-    /// Its name in the log, or its key in hexadecimal if this start has not met it.
+    /// Its name in the log while it is submitted, and otherwise its key in hexadecimal.
     pub name: String,
     /// What it did.
     pub cause: Cause,

@@ -238,7 +238,6 @@ static int verdicts(VkpPrecompiler *vkp) {
 
 // A patch has mended the pipeline, and says so.
 static void clear_and_build(VkpPrecompiler *vkp) {
-    CHECK(verdicts(vkp) == 1);
     OK(vkp_clear_verdicts(vkp));
     CHECK(verdicts(vkp) == 0);
     Calls translations = {0, 0}, calls = {0, 0};
@@ -264,6 +263,7 @@ static void crash(void) {
             OK(vkp_submit_callback(vkp, &fatal, "fatal", VKP_NEED_TITLE, &pipeline));
             CHECK(vkp_pipeline_get(pipeline, &raw) == VKP_ERROR_SET_ASIDE);
             CHECK(crashes > 0);
+            CHECK(verdicts(vkp) == 1);
             vkp_pipeline_release(pipeline);
             clear_and_build(vkp);
             return;
